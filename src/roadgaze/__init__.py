@@ -1,0 +1,49 @@
+"""Predict where a car driver looks, score such predictions and explain measured gaze."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from roadgaze.core.attention import Attention as Attention
+    from roadgaze.core.camera import Camera as Camera
+    from roadgaze.core.drive import Drive as Drive
+    from roadgaze.core.errors import InputError as InputError
+    from roadgaze.core.route import Route as Route
+    from roadgaze.formats.attention_h5 import read_attention as read_attention
+    from roadgaze.formats.open import open_drive as open_drive
+    from roadgaze.formats.open import open_drives as open_drives
+    from roadgaze.models.contract import Model as Model
+    from roadgaze.models.contract import Steps as Steps
+    from roadgaze.models.contract import Stream as Stream
+    from roadgaze.models.load import load_model as load_model
+
+# Names resolve on first use, so that `roadgaze --help` does not wait for NumPy and Polars.
+_HOMES = {
+    "Attention": "core.attention",
+    "Camera": "core.camera",
+    "Drive": "core.drive",
+    "InputError": "core.errors",
+    "Model": "models.contract",
+    "Route": "core.route",
+    "Steps": "models.contract",
+    "Stream": "models.contract",
+    "load_model": "models.load",
+    "open_drive": "formats.open",
+    "open_drives": "formats.open",
+    "read_attention": "formats.attention_h5",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "rules":
+        return import_module("roadgaze.rules")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'roadgaze' has no attribute {name!r}")
+    return getattr(import_module(f"roadgaze.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

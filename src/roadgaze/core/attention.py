@@ -1,0 +1,62 @@
+"""A model's answer: a probability density of the gaze point on a grid over the scene frame."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from roadgaze.core.arrays import Floats, Ints
+
+GRID_WH = (64, 36)
+"""The grid of the bundled models, and the one on which bits per fixation are counted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Attention:
+    """One frame's `log_density`: (rows, columns), natural log, exponentials summing to 1."""
+
+    time_s: float
+    log_density: Floats
+
+    @property
+    def density(self) -> Floats:
+        return np.exp(self.log_density)
+
+    def peak_px(self, size_wh: tuple[int, int]) -> tuple[float, float]:
+        """The centre of the likeliest cell in a frame of `size_wh`."""
+        rows, columns = self.log_density.shape
+        row, column = divmod(int(np.argmax(self.log_density)), columns)
+        return (column + 0.5) * size_wh[0] / columns, (row + 0.5) * size_wh[1] / rows
+
+
+@dataclass(frozen=True, eq=False)
+class AttentionBlock:
+    """Consecutive frames: `time_s` is (n,) and `log_density` is (n, rows, columns).
+
+    A frame for which a model has no answer is all NaN.
+    """
+
+    time_s: Floats
+    log_density: Floats
+
+    def __len__(self) -> int:
+        return len(self.time_s)
+
+    def __iter__(self) -> Iterator[Attention]:
+        return map(Attention, self.time_s.tolist(), self.log_density)
+
+
+def cells_of(
+    x_px: Floats, y_px: Floats, size_wh: tuple[int, int], grid_wh: tuple[int, int] = GRID_WH
+) -> tuple[Ints, Ints]:
+    """The (row, column) of each point. Points beyond the frame fall in its edge cells."""
+    row = np.clip(np.floor(y_px * grid_wh[1] / size_wh[1]), 0, grid_wh[1] - 1)
+    column = np.clip(np.floor(x_px * grid_wh[0] / size_wh[0]), 0, grid_wh[0] - 1)
+    return row.astype(np.intp), column.astype(np.intp)
+
+
+def log_density_of(mass: Floats) -> Floats:
+    """Positive maps (..., rows, columns) as float32 log densities."""
+    total = mass.sum(axis=(-2, -1), keepdims=True)
+    log_density: Floats = np.log(mass / total).astype(np.float32, copy=False)
+    return log_density

@@ -1,0 +1,76 @@
+"""The scene camera."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from roadgaze.core.errors import InputError
+
+Mount = Literal["fixed", "head"]
+TrafficSide = Literal["right", "left"]
+
+
+@dataclass(frozen=True)
+class Camera:
+    """The upright scene frame. Pixels count from 0 at its top left.
+
+    `fov_deg` is the horizontal field of view. `road_centre_px` is where a straight road vanishes;
+    None leaves it to be estimated. `assumed` names the fields that neither a file nor the user
+    stated, and results list them.
+    """
+
+    width_px: int
+    height_px: int
+    fps: float = 25.0
+    fov_deg: float = 90.0
+    mount: Mount = "fixed"
+    traffic_side: TrafficSide = "right"
+    road_centre_px: tuple[float, float] | None = None
+    assumed: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.width_px < 1 or self.height_px < 1:
+            raise InputError(f"The frame size {self.width_px}×{self.height_px} is not positive.")
+        if not 0 < self.fps < math.inf:
+            raise InputError(f"The frame rate (fps) must be above 0, not {self.fps}.")
+        if not 10 <= self.fov_deg <= 175:
+            raise InputError(
+                f"The field of view (fov_deg) is {self.fov_deg}. Give the horizontal angle in "
+                "degrees, from 10 to 175."
+            )
+        if self.mount not in ("fixed", "head"):
+            raise InputError(f"The camera's mount is 'fixed' or 'head', not {self.mount!r}.")
+        if self.traffic_side not in ("right", "left"):
+            raise InputError(f"traffic_side is 'right' or 'left', not {self.traffic_side!r}.")
+        if self.road_centre_px is not None:
+            x_px, y_px = self.road_centre_px
+            if not (0 <= x_px <= self.width_px and 0 <= y_px <= self.height_px):
+                raise InputError(
+                    f"The road centre ({x_px:g}, {y_px:g}) lies outside the "
+                    f"{self.width_px}×{self.height_px} frame. Give it in pixels from the top left."
+                )
+
+    @classmethod
+    def assuming(cls, **known: Any) -> "Camera":
+        """A camera with the `known` fields, and defaults marked as assumed for the others."""
+        others = ("width_px", "height_px", "fps", "fov_deg", "mount", "traffic_side")
+        assumed = tuple(name for name in others if name not in known)
+        return cls(**{"width_px": 1920, "height_px": 1080, **known}, assumed=assumed)
+
+    def stating(self, **stated: Any) -> "Camera":
+        """This camera with the `stated` fields, which no longer count as assumed."""
+        assumed = tuple(name for name in self.assumed if name not in stated)
+        return replace(self, **stated, assumed=assumed)
+
+    @property
+    def size_wh(self) -> tuple[int, int]:
+        return self.width_px, self.height_px
+
+    @property
+    def focal_px(self) -> float:
+        """The focal length of a pinhole camera with this field of view."""
+        return self.width_px / 2 / math.tan(math.radians(self.fov_deg) / 2)
+
+    def assumptions(self) -> dict[str, Any]:
+        """Each assumed field with the value that was used."""
+        return {name: getattr(self, name) for name in self.assumed}

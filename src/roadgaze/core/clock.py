@@ -1,0 +1,93 @@
+"""One clock for all streams: seconds from the first scene frame."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from roadgaze.core.arrays import Floats, Ints
+from roadgaze.core.errors import InputError
+
+TOLERANCE_S = 1e-4
+"""Times this close are the same instant; tables round them to a few decimals."""
+
+
+@dataclass(frozen=True)
+class TimedTable:
+    """A stream as its file has it, sorted by `time_s`, before it joins a drive.
+
+    `clock` says what `time_s` counts: scene time, seconds from `start_unix_s` ("absolute"), or
+    seconds from the first row of a clock that nothing else shares ("own").
+    """
+
+    rows: pl.DataFrame
+    source: str
+    clock: Literal["scene", "absolute", "own"] = "scene"
+    start_unix_s: float | None = None
+
+
+def to_scene_time(
+    table: TimedTable, *, stream: str, scene_start_unix_s: float | None, offset_s: float | None
+) -> pl.DataFrame:
+    """The table's rows on the scene's clock.
+
+    `offset_s` is the scene time of the table's time 0, and wins over absolute time.
+    """
+    if offset_s is None and table.clock == "scene":
+        return table.rows
+    if offset_s is None:
+        if table.start_unix_s is None or scene_start_unix_s is None:
+            cause = (
+                "runs on a clock of its own"
+                if table.start_unix_s is None
+                else f"starts at {_spell(table.start_unix_s)}, but the scene has no start time"
+            )
+            raise InputError(
+                f"{table.source} {cause}, so the two cannot be aligned. Give the scene time of "
+                f"its first row with --{stream}-offset SECONDS (negative if it started before "
+                f"the video), or as offset_s under [{stream}] in drive.toml."
+            )
+        offset_s = table.start_unix_s - scene_start_unix_s
+    return table.rows.with_columns(pl.col("time_s") + offset_s)
+
+
+def check_overlap(rows: pl.DataFrame, frame_times_s: Floats, *, source: str, stream: str) -> None:
+    """Refuse a stream that shares no time with the scene."""
+    first_s, last_s = rows["time_s"][0], rows["time_s"][-1]
+    if first_s > frame_times_s[-1] + TOLERANCE_S or last_s < frame_times_s[0] - TOLERANCE_S:
+        raise InputError(
+            f"{source} covers {first_s:.2f} to {last_s:.2f} s of scene time, but the scene covers "
+            f"{frame_times_s[0]:.2f} to {frame_times_s[-1]:.2f} s. Check that they are from the "
+            f"same drive and time zone, or state --{stream}-offset SECONDS."
+        )
+
+
+def frame_showing(times_s: Floats, frame_times_s: Floats) -> Ints:
+    """The index of the frame on screen at each time, or -1 where none is.
+
+    A frame stays until the next one, but at most three usual frame lengths: a longer wait is a
+    gap in the recording. The last frame stays for one.
+    """
+    usual_s = float(np.median(np.diff(frame_times_s))) if len(frame_times_s) > 1 else np.inf
+    index = np.searchsorted(frame_times_s, times_s + TOLERANCE_S, side="right") - 1
+    longest_s = np.where(index == len(frame_times_s) - 1, usual_s, 3 * usual_s)
+    return np.where(times_s - frame_times_s[index] < longest_s - TOLERANCE_S, index, -1)
+
+
+def latest_known(
+    times_s: Floats, sample_times_s: Floats, values: Floats, *, max_age_s: float
+) -> Floats:
+    """At each time, the newest value that is known and at most `max_age_s` old, else NaN."""
+    known = np.isfinite(values)
+    if not known.any():
+        return np.full(len(times_s), np.nan)
+    known_s = sample_times_s[known]
+    index = np.searchsorted(known_s, times_s + TOLERANCE_S, side="right") - 1
+    fresh = (index >= 0) & (times_s - known_s[index] <= max_age_s + TOLERANCE_S)
+    return np.where(fresh, values[known][index], np.nan)
+
+
+def _spell(unix_s: float) -> str:
+    return datetime.fromtimestamp(unix_s, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")

@@ -1,0 +1,170 @@
+"""`Drive`: everything recorded on one trip, on one clock."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Generic, TypeVar, cast
+
+import numpy as np
+import polars as pl
+
+from roadgaze.core.areas import Area
+from roadgaze.core.arrays import Floats, Pixels
+from roadgaze.core.camera import Camera
+from roadgaze.core.errors import InputError
+from roadgaze.core.frames import CutVideo, Video
+from roadgaze.core.route import Route
+
+T = TypeVar("T")
+_TIMED = ("telemetry", "gaze", "objects", "labels")
+
+
+class Notes:
+    """What is wrong with a drive's files and what was done about it, each said once."""
+
+    def __init__(self) -> None:
+        self._lines: dict[str, None] = {}
+
+    def add(self, line: str) -> None:
+        self._lines[line] = None
+
+    def lines(self) -> list[str]:
+        return list(self._lines)
+
+
+@dataclass(frozen=True, eq=False)
+class Glasses:
+    """A head camera beside the fixed scene camera. Gaze is in its pixels and on its clock.
+
+    `offset_s` is the scene time of its first frame, where that is known.
+    """
+
+    camera: Camera
+    gaze: pl.DataFrame
+    video: Video | None = None
+    offset_s: float | None = None
+
+
+class _Stream(Generic[T]):
+    """An optional attribute that may be given as a function, called on first use."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, drive: "Drive", owner: type) -> T | None:
+        if drive is None:
+            return self
+        value = drive._streams.get(self._name)
+        if callable(value):
+            value = drive._streams[self._name] = value()
+        return cast("T | None", value)
+
+
+class Drive:
+    """One trip. Every stream is optional, read on first use, and timed from the first frame.
+
+    Tables are Polars frames sorted by time, in which missing values are null.
+
+    - `telemetry`: `time_s` and any of `speed_kmh`, `heading_deg`, `yaw_rate_dps`, `lat`, `lon`,
+      `x_m`, `y_m`, `steering`, `brake`, `accelerator`.
+    - `gaze`: `time_s`, `x_px`, `y_px`, `event` (fixation, saccade, blink or null), `area`.
+    - `objects`: `time_s`, `id`, `class`, a box or centre, and any of `distance_m`, `speed_kmh`,
+      `yaw_deg`.
+    - `labels` and `intersections`: supplied annotations, with the columns of `labels.csv` and
+      `intersections.csv`.
+    - `segments`: `name`, `start_s`, `end_s`.
+    - `route`: the one given, else the telemetry's own track.
+    - `mean_frame`: the RGB average of all frames, which calibrates a drive without video.
+    - `targets`: ready-made ground-truth maps by name, for datasets that ship them.
+    - `info`: `dataset`, `run`, `split`, `driver`, `weather`, `time_of_day`, `location`, or a
+      study table's own columns.
+    - `files`: other files by role, such as `osm`.
+    """
+
+    video = _Stream[Video]()
+    mean_frame = _Stream[Pixels]()
+    telemetry = _Stream[pl.DataFrame]()
+    route = _Stream[Route]()
+    gaze = _Stream[pl.DataFrame]()
+    glasses = _Stream[Glasses]()
+    objects = _Stream[pl.DataFrame]()
+    labels = _Stream[pl.DataFrame]()
+    intersections = _Stream[pl.DataFrame]()
+    segments = _Stream[pl.DataFrame]()
+    targets = _Stream[Mapping[str, Video]]()
+
+    def __init__(
+        self,
+        name: str,
+        camera: Camera,
+        *,
+        frame_times_s: Floats | Callable[[], Floats] | None = None,
+        start_unix_s: float | None = None,
+        areas: Sequence[Area] = (),
+        info: Mapping[str, str] | None = None,
+        files: Mapping[str, Path] | None = None,
+        notes: Notes | None = None,
+        **streams: Any,
+    ) -> None:
+        for stream in streams:
+            if not isinstance(vars(Drive).get(stream), _Stream):
+                raise TypeError(f"A drive has no stream called {stream!r}.")
+        self.name, self.camera, self.start_unix_s = name, camera, start_unix_s
+        self.areas, self.info, self.files = tuple(areas), dict(info or {}), dict(files or {})
+        self.notes = notes or Notes()
+        self._frame_times_s = frame_times_s
+        self._route_is_track = "route" not in streams
+        self._streams: dict[str, Any] = {"route": self._own_track, **streams}
+
+    def __repr__(self) -> str:
+        return f"Drive({self.name!r}, {self.camera.width_px}×{self.camera.height_px})"
+
+    @property
+    def frame_times_s(self) -> Floats:
+        """When a prediction is due: the video's frames, else stated times, else a table's rows."""
+        if self.video is not None:
+            return self.video.times_s
+        if self._frame_times_s is None:
+            self._frame_times_s = self._table_times_s()
+        elif callable(self._frame_times_s):
+            self._frame_times_s = self._frame_times_s()
+        return self._frame_times_s
+
+    def replace(self, **changes: Any) -> "Drive":
+        """A drive with some streams or attributes changed; `route=None` drops the route."""
+        kept: dict[str, Any] = {name: partial(getattr, self, name) for name in self._streams}
+        if self._route_is_track:
+            del kept["route"]
+        if "video" in changes or self._frame_times_s is not None:
+            kept["frame_times_s"] = lambda: self.frame_times_s
+        for name in ("name", "camera", "start_unix_s", "areas", "info", "files", "notes"):
+            kept[name] = getattr(self, name)
+        return Drive(**(kept | changes))
+
+    def until(self, end_s: float) -> "Drive":
+        """The drive cut short after `end_s`, with its whole route kept."""
+        tables = {
+            name: table.filter(pl.col("time_s") <= end_s)
+            for name in _TIMED
+            if (table := getattr(self, name)) is not None
+        }
+        return self.replace(
+            video=self.video and CutVideo(self.video, end_s),
+            frame_times_s=self.frame_times_s[self.frame_times_s <= end_s],
+            route=self.route,
+            **tables,
+        )
+
+    def _own_track(self) -> Route | None:
+        return None if self.telemetry is None else Route.from_track(self.telemetry)
+
+    def _table_times_s(self) -> Floats:
+        if self.gaze is not None:
+            times_s = self.gaze["time_s"].to_numpy()
+            first, last = np.floor(times_s[[0, -1]] * self.camera.fps + 1e-6)
+            return np.arange(first, last + 1) / self.camera.fps
+        for table in (self.telemetry, self.objects, self.labels):
+            if table is not None:
+                return table["time_s"].unique().sort().to_numpy()
+        raise InputError(f"The drive {self.name} has no video and no table with times.")

@@ -1,0 +1,74 @@
+"""Scene frames, and the sources that give them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+from typing import cast
+
+import cv2
+
+from roadgaze.core.arrays import Floats, Pixels
+
+
+def resize(image: Pixels, size_wh: tuple[int, int]) -> Pixels:
+    """Resize without visible aliasing, several times faster than area averaging alone."""
+    width, height = size_wh
+    if image.shape[:2] == (height, width):
+        return image
+    if image.shape[1] > 2 * width and image.shape[0] > 2 * height:
+        doubled = cv2.resize(image, (2 * width, 2 * height), interpolation=cv2.INTER_LINEAR)
+        return cast(Pixels, cv2.resize(doubled, size_wh, interpolation=cv2.INTER_AREA))
+    return cast(Pixels, cv2.resize(image, size_wh, interpolation=cv2.INTER_LINEAR))
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One upright frame. Its pixels are converted only if somebody asks for them."""
+
+    time_s: float
+    load: Callable[[], Pixels]
+
+    def rgb(self, size_wh: tuple[int, int] | None = None) -> Pixels:
+        """The picture as (height, width, 3), at full size or at `size_wh`."""
+        return self.load() if size_wh is None else resize(self.load(), size_wh)
+
+    def grey(self, size_wh: tuple[int, int] | None = None) -> Pixels:
+        """The picture as (height, width), at full size or at `size_wh`."""
+        return cast(Pixels, cv2.cvtColor(self.rgb(size_wh), cv2.COLOR_RGB2GRAY))
+
+
+class Video(ABC):
+    """Frames in time order: a video file, a folder of frames or a single image."""
+
+    path: Path | None = None
+    size_wh: tuple[int, int]
+    fps: float
+    start_unix_s: float | None = None
+    """When the first frame was taken, if the file says so."""
+
+    @property
+    @abstractmethod
+    def times_s(self) -> Floats:
+        """Each frame's time from the first frame, found without decoding pictures."""
+
+    @abstractmethod
+    def frames(self, start_s: float = 0.0) -> Iterator[Frame]:
+        """The frames from `start_s` on, one at a time."""
+
+
+class CutVideo(Video):
+    """The frames of another video up to and including `end_s`."""
+
+    def __init__(self, whole: Video, end_s: float) -> None:
+        self._whole, self._end_s = whole, end_s
+        self.path, self.size_wh, self.fps = whole.path, whole.size_wh, whole.fps
+        self.start_unix_s = whole.start_unix_s
+
+    @property
+    def times_s(self) -> Floats:
+        return self._whole.times_s[self._whole.times_s <= self._end_s]
+
+    def frames(self, start_s: float = 0.0) -> Iterator[Frame]:
+        return takewhile(lambda frame: frame.time_s <= self._end_s, self._whole.frames(start_s))

@@ -1,0 +1,88 @@
+"""The route: the path ahead as a navigator knows it, with no times or speeds in it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from roadgaze.core.arrays import Columns, Floats
+from roadgaze.core.errors import InputError
+
+EARTH_RADIUS_M = 6_371_000.0
+SPACING_M = 2.0
+_DRIFT_M = 4.0
+
+
+def local_metres(lat: ArrayLike, lon: ArrayLike, origin_lat_lon: tuple[float, float]) -> Floats:
+    """Positions as (..., 2) metres east and north of an origin, by Mercator's projection.
+
+    It keeps directions everywhere, and distances to 1% within 60 km of the origin's latitude.
+    """
+    lat0, lon0 = np.radians(origin_lat_lon)
+    east = (np.radians(lon) - lon0 + np.pi) % (2 * np.pi) - np.pi
+    north = np.arcsinh(np.tan(np.radians(lat))) - np.arcsinh(np.tan(lat0))
+    metres: Floats = np.stack([east, north], axis=-1) * EARTH_RADIUS_M * np.cos(lat0)
+    return metres
+
+
+@dataclass(frozen=True, eq=False)
+class Route:
+    """A polyline with a point every `SPACING_M`, as (n, 2) metres east and north.
+
+    `origin_lat_lon` ties it to the earth; without one it shares the telemetry's `x_m`, `y_m`.
+    """
+
+    points_m: Floats
+    origin_lat_lon: tuple[float, float] | None = None
+
+    @classmethod
+    def from_xy(
+        cls, x_m: ArrayLike, y_m: ArrayLike, origin_lat_lon: tuple[float, float] | None = None
+    ) -> "Route":
+        """A route through points in metres east and north, in driving order."""
+        corners = _without_drift(np.column_stack([np.asarray(x_m), np.asarray(y_m)]))
+        if len(corners) < 2:
+            raise InputError(f"A route needs at least two points over {_DRIFT_M:g} m apart.")
+        along_m = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(corners, axis=0).T))])
+        even_m = np.arange(0, along_m[-1], SPACING_M)
+        points_m = np.column_stack([np.interp(even_m, along_m, axis) for axis in corners.T])
+        return cls(points_m, origin_lat_lon)
+
+    @classmethod
+    def from_lat_lon(cls, lat: ArrayLike, lon: ArrayLike) -> "Route":
+        """A route through points in degrees, in driving order."""
+        points = np.column_stack([np.asarray(lat, float), np.asarray(lon, float)])
+        points = points[np.isfinite(points).all(axis=1)]
+        origin = (float(points[0, 0]), float(points[0, 1])) if len(points) else (0.0, 0.0)
+        x_m, y_m = local_metres(points[:, 0], points[:, 1], origin).T
+        return cls.from_xy(x_m, y_m, origin)
+
+    @classmethod
+    def from_track(cls, track: pl.DataFrame) -> "Route | None":
+        """The route that a recorded track stands in for, or None if it went nowhere."""
+        try:
+            if {"lat", "lon"} <= set(track.columns):
+                return cls.from_lat_lon(track["lat"].to_numpy(), track["lon"].to_numpy())
+            if {"x_m", "y_m"} <= set(track.columns):
+                return cls.from_xy(track["x_m"].to_numpy(), track["y_m"].to_numpy())
+        except InputError:
+            return None
+        return None
+
+    def positions_m(self, telemetry: Columns) -> Floats | None:
+        """The telemetry's positions in this route's coordinates, or None if it has none."""
+        if self.origin_lat_lon is not None and "lat" in telemetry and "lon" in telemetry:
+            return local_metres(telemetry["lat"], telemetry["lon"], self.origin_lat_lon)
+        if self.origin_lat_lon is None and "x_m" in telemetry and "y_m" in telemetry:
+            return np.column_stack([telemetry["x_m"], telemetry["y_m"]])
+        return None
+
+
+def _without_drift(points_m: Floats) -> Floats:
+    """Drop the points that a standing receiver scatters, which would read as sharp bends."""
+    kept: list[complex] = []
+    for point in (points_m[np.isfinite(points_m).all(axis=1)] @ np.array([1, 1j])).tolist():
+        if not kept or abs(point - kept[-1]) >= _DRIFT_M:
+            kept.append(point)
+    return np.column_stack([np.real(kept), np.imag(kept)])

@@ -1,0 +1,1 @@
+"""Image motion, the road centre, and pixels as angles and areas."""

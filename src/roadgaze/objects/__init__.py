@@ -1,0 +1,1 @@
+"""Road users in the scene: detection, tracking, merging and gaze targets."""

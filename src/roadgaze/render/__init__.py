@@ -1,0 +1,1 @@
+"""Overlay video, plots and HTML reports."""

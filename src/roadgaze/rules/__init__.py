@@ -1,0 +1,1 @@
+"""Readable probabilistic rules, learned from sequences. Knows nothing of gaze."""

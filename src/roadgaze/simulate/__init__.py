@@ -1,0 +1,1 @@
+"""Rendered drives with known answers, for the demo and the tests."""

@@ -1,0 +1,1 @@
+"""Glances, takeovers and attention gaps."""

@@ -1,0 +1,1 @@
+"""From an eye tracker's samples to fixations on the scene, and from fixations to maps."""
