@@ -1,0 +1,89 @@
+"""`attention.h5`: a log density for every frame, with what produced it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from roadgaze.core.attention import Attention, AttentionBlock
+from roadgaze.core.errors import InputError
+
+FORMAT_VERSION = 1
+_CHUNK_BYTES = 1 << 19
+_READ_BYTES = 1 << 23
+
+
+class AttentionWriter:
+    """Appends blocks to an open file."""
+
+    def __init__(self, file: h5py.File) -> None:
+        self._file = file
+
+    def write(self, block: AttentionBlock) -> None:
+        self._append("time_s", block.time_s.astype(np.float64))
+        self._append("log_density", block.log_density.astype(np.float32, copy=False))
+
+    def _append(self, name: str, values: np.typing.NDArray[Any]) -> None:
+        row = values.shape[1:]
+        if name not in self._file:
+            rows = min(max(_CHUNK_BYTES // values[:1].nbytes, 1), 1024)
+            self._file.create_dataset(
+                name, (0, *row), values.dtype, maxshape=(None, *row), chunks=(rows, *row)
+            )
+        dataset = self._file[name]
+        dataset.resize(len(dataset) + len(values), axis=0)
+        dataset[-len(values) :] = values
+
+
+@contextmanager
+def write_attention(path: Path, attributes: Mapping[str, Any]) -> Iterator[AttentionWriter]:
+    """Open `path` for writing, with the format's version and `attributes` on its root."""
+    with h5py.File(path, "w") as file:
+        file.attrs.update({"format_version": FORMAT_VERSION, **attributes})
+        yield AttentionWriter(file)
+
+
+@dataclass(frozen=True, eq=False)
+class AttentionFile:
+    """A saved prediction. Iterating gives each frame's `Attention`, read as it is needed."""
+
+    path: Path
+    time_s: np.typing.NDArray[np.float64]
+    attributes: Mapping[str, Any]
+
+    def __len__(self) -> int:
+        return len(self.time_s)
+
+    def __iter__(self) -> Iterator[Attention]:
+        for block in self.blocks():
+            yield from block
+
+    def blocks(self) -> Iterator[AttentionBlock]:
+        with h5py.File(self.path) as file:
+            dataset = file["log_density"]
+            count = max(_READ_BYTES // dataset[:1].nbytes, 1)
+            for start in range(0, len(self), count):
+                rows = slice(start, start + count)
+                yield AttentionBlock(self.time_s[rows], dataset[rows])
+
+
+def read_attention(path: str | Path) -> AttentionFile:
+    """Open an `attention.h5` without reading its densities."""
+    try:
+        with h5py.File(path) as file:
+            saved = AttentionFile(Path(path), file["time_s"][:], dict(file.attrs))
+            shape = file["log_density"].shape
+    except (OSError, KeyError) as error:
+        raise InputError(f"{path} is not an attention.h5 with log_density and time_s.") from error
+    if saved.attributes.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
+        raise InputError(f"{path} was written by a newer roadgaze. Upgrade to read it.")
+    if len(shape) != 3 or shape[0] != len(saved) or 0 in shape:
+        raise InputError(
+            f"{path}: log_density is {shape}, but must be frames × rows × columns with a frame "
+            f"for each of the {len(saved)} times."
+        )
+    return saved
