@@ -1,0 +1,67 @@
+"""A trained model on disk: a folder with `model.json` and the networks that it describes."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import onnxruntime
+
+from roadgaze.core.errors import InputError
+
+CARD_NAME = "model.json"
+FORMAT_VERSION = 1
+BUNDLED = Path(__file__).parent / "weights"
+
+
+@dataclass(frozen=True)
+class Card:
+    """What a checkpoint is: `kind` is lite, forecast or scout, and `trained_on` lists its runs."""
+
+    kind: str
+    config: Mapping[str, Any] = field(default_factory=dict)
+    trained_on: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    provenance: Mapping[str, Any] = field(default_factory=dict)
+    format_version: int = FORMAT_VERSION
+
+
+def write_card(card: Card, folder: Path) -> None:
+    (folder / CARD_NAME).write_text(json.dumps(asdict(card), indent=2) + "\n", encoding="utf-8")
+
+
+def read_card(folder: Path) -> Card:
+    path = folder / CARD_NAME
+    try:
+        fields = json.loads(path.read_text(encoding="utf-8"))
+        if fields["format_version"] <= FORMAT_VERSION:
+            return Card(**fields)
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        raise InputError(
+            f"{folder} is not a trained model: it has no readable {CARD_NAME}. Give the folder "
+            "that `roadgaze train` wrote, or maps:DIR for saved maps."
+        ) from error
+    raise InputError(f"{path} was written by a newer roadgaze. Upgrade to load it.")
+
+
+def digest_of(*paths: Path) -> str:
+    """A short hash of the files' contents."""
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:16]
+
+
+def open_network(path: Path, *, threads: int | None = None) -> Any:
+    """An ONNX Runtime session; by default on `OMP_NUM_THREADS` threads, or on every core."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or int(os.environ.get("OMP_NUM_THREADS", "0"))
+    # Spinning threads would take the cores from the video decoder between calls.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    try:
+        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no narrower base class
+        raise InputError(f"{path} is missing or is not a whole ONNX network.") from error

@@ -1,0 +1,134 @@
+"""The one contract that every model meets, for whole drives and live."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from roadgaze.core.arrays import Columns, Floats, Pixels
+from roadgaze.core.attention import Attention, AttentionBlock
+from roadgaze.core.camera import Camera
+from roadgaze.core.drive import Drive
+from roadgaze.core.route import Route
+from roadgaze.models.steps import Steps, live_step, steps_of
+
+__all__ = ["Model", "Setting", "Steps", "Stream"]
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """What a model may know before the first frame."""
+
+    camera: Camera
+    route: Route | None = None
+    mean_frame: Pixels | None = None
+    info: Mapping[str, str] = field(default_factory=dict)
+
+
+class Stream(ABC):
+    """A model part-way through one drive."""
+
+    def __init__(self, setting: Setting) -> None:
+        self.setting = setting
+        self._last_s = float("-inf")
+
+    @abstractmethod
+    def advance(self, steps: Steps) -> Floats:
+        """Log densities (n, rows, columns) for the next n steps.
+
+        Row i may depend on nothing later than `steps.time_s[i]`, and the numbers may not depend
+        on how a drive is split into calls.
+        """
+
+    def step(
+        self,
+        time_s: float,
+        *,
+        frame: Pixels | None = None,
+        telemetry: Mapping[str, float | None] | None = None,
+        gaze: Any = None,
+        objects: Any = None,
+        context: Mapping[str, Any] | None = None,
+    ) -> Attention:
+        """Predict for `time_s` from whatever has arrived since the last step.
+
+        `frame` is RGB, (height, width, 3), uint8. `gaze` and `objects` take a dict, a list of
+        dicts or a Polars frame with the columns of `drive.gaze` and `drive.objects`; rows without
+        a `time_s` are from now. `gaze` also takes `(x_px, y_px)`. An input that stops coming
+        expires, and the model goes on without it.
+        """
+        steps = live_step(
+            time_s,
+            after_s=self._last_s,
+            frame=frame,
+            telemetry=telemetry,
+            gaze=gaze,
+            objects=objects,
+            context=context,
+        )
+        log_density = self.advance(steps)[0]
+        self._last_s = time_s
+        return Attention(time_s, log_density)
+
+
+class Model(ABC):
+    """Gives each frame of a drive a log probability density of the gaze point."""
+
+    name: str
+    inputs: frozenset[str] = frozenset()
+    """Which of video, telemetry, route, mean_frame, context, objects and gaze it may see."""
+    blurred: bool = False
+    """Whether it predicts blurred maps, so that scoring must not blur them again."""
+    digest: str = ""
+    """A hash of its weights and settings."""
+    horizon_s: float | None = None
+    """How old gaze must be before the model may see it. None for a model that sees no gaze."""
+    trained_on: Mapping[str, Sequence[str]] = {}
+    """The runs it was fitted or chosen on, by dataset, as in `drive.info`."""
+
+    @abstractmethod
+    def start(self, setting: Setting) -> Stream:
+        """A fresh stream at the start of a drive."""
+
+    def context(self, drive: Drive) -> Columns:
+        """Per-frame task inputs that the model derives from a drive's labels, if it uses any."""
+        return {}
+
+    def stream(
+        self,
+        camera: Camera,
+        route: Route | None = None,
+        *,
+        mean_frame: Pixels | None = None,
+        info: Mapping[str, str] | None = None,
+    ) -> Stream:
+        """Start predicting live; feed the result with `step`."""
+        return self.start(Setting(camera, route, mean_frame, info or {}))
+
+    def predict(self, drive: Drive) -> Iterator[Attention]:
+        """The attention for each frame of a drive, in order."""
+        for block in self.predict_blocks(drive):
+            yield from block
+
+    def predict_blocks(self, drive: Drive) -> Iterator[AttentionBlock]:
+        """The same as `predict`, in blocks of consecutive frames."""
+        return (block for _, block in self.follow(drive, decode="video" in self.inputs))
+
+    def follow(
+        self, drive: Drive, *, decode: bool = True
+    ) -> Iterator[tuple[Steps, AttentionBlock]]:
+        """Each block with the steps behind it, so that a caller can reuse the decoded frames."""
+        stream = self.start(self.setting_of(drive))
+        for steps in steps_of(drive, self.inputs, self.context(drive), decode=decode):
+            yield steps, AttentionBlock(steps.time_s, stream.advance(steps))
+
+    def setting_of(self, drive: Drive) -> Setting:
+        """What the model is told before the drive starts."""
+        # With video at hand, the mean frame would let later frames shape earlier predictions.
+        calibrate = "mean_frame" in self.inputs and drive.video is None
+        return Setting(
+            drive.camera,
+            route=drive.route if "route" in self.inputs else None,
+            mean_frame=drive.mean_frame if calibrate else None,
+            info=drive.info,
+        )

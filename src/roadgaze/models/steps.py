@@ -1,0 +1,156 @@
+"""What a model is fed: a run of time steps, cut from a drive or built from live readings."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from roadgaze.core.arrays import Columns, Floats, Pixels
+from roadgaze.core.clock import TOLERANCE_S
+from roadgaze.core.drive import Drive
+from roadgaze.core.errors import InputError
+from roadgaze.core.frames import Frame
+from roadgaze.core.telemetry import EXPIRY_S, RANGES
+
+_BLOCK_STEPS = 1024
+_BLOCK_PIXELS = 16 * 1920 * 1080
+_TEXT_COLUMNS = ("event", "area", "class", "id")
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """n consecutive steps.
+
+    `frames` has a frame or None per step. Each `telemetry` column holds, per step, the newest
+    reading since the step before, and NaN if none came. `context` has a value per step. `gaze`
+    and `objects` are the rows, with their own `time_s`, that arrived after the previous call's
+    last step and up to this call's last. An input that is absent has no columns.
+    """
+
+    time_s: Floats
+    frames: Sequence[Frame | None]
+    telemetry: Columns = field(default_factory=dict)
+    gaze: Columns = field(default_factory=dict)
+    objects: Columns = field(default_factory=dict)
+    context: Columns = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.time_s)
+
+
+def steps_of(
+    drive: Drive, inputs: Collection[str], context: Columns, *, decode: bool
+) -> Iterator[Steps]:
+    """A drive as blocks of steps that hold only the named `inputs`."""
+    telemetry, gaze, objects = (
+        _columns(getattr(drive, name) if name in inputs else None)
+        for name in ("telemetry", "gaze", "objects")
+    )
+    after_s, done = -math.inf, 0
+    for time_s, frames in _blocks(drive, decode):
+        readings = _between(telemetry, after_s, time_s[-1])
+        yield Steps(
+            time_s,
+            frames,
+            telemetry=_newest_per_step(readings, time_s),
+            gaze=_between(gaze, after_s, time_s[-1]),
+            objects=_between(objects, after_s, time_s[-1]),
+            context={name: values[done : done + len(time_s)] for name, values in context.items()},
+        )
+        after_s, done = time_s[-1], done + len(time_s)
+
+
+def live_step(
+    time_s: float,
+    *,
+    after_s: float,
+    frame: Pixels | None,
+    telemetry: Mapping[str, float | None] | None,
+    gaze: Any,
+    objects: Any,
+    context: Mapping[str, Any] | None,
+) -> Steps:
+    """One step from a live caller's values, checked as a file's would be."""
+    if not after_s < time_s < math.inf:
+        raise InputError(f"time_s must rise from step to step, but {time_s} follows {after_s}.")
+    if frame is not None and (frame.ndim != 3 or frame.shape[2] != 3 or frame.dtype != np.uint8):
+        raise InputError(
+            f"frame must be RGB, (height, width, 3) of uint8, not {frame.shape} of {frame.dtype}."
+        )
+    if isinstance(gaze, tuple | np.ndarray):
+        gaze = {"x_px": gaze[0], "y_px": gaze[1]}
+    return Steps(
+        np.array([time_s], float),
+        [None if frame is None else Frame(time_s, lambda: frame)],
+        telemetry={
+            name: np.array([_plausible(name, value)])
+            for name, value in (telemetry or {}).items()
+            if name != "time_s"
+        },
+        gaze=_live_rows(gaze, time_s),
+        objects=_live_rows(objects, time_s),
+        context={name: np.array([value]) for name, value in (context or {}).items()},
+    )
+
+
+def _blocks(drive: Drive, decode: bool) -> Iterator[tuple[Floats, Sequence[Frame | None]]]:
+    if decode and drive.video is not None:
+        frames = drive.video.frames()
+        count = min(max(_BLOCK_PIXELS // math.prod(drive.video.size_wh), 1), 64)
+        while block := list(islice(frames, count)):
+            yield np.array([frame.time_s for frame in block]), block
+    else:
+        for start in range(0, len(drive.frame_times_s), _BLOCK_STEPS):
+            time_s = drive.frame_times_s[start : start + _BLOCK_STEPS]
+            yield time_s, [None] * len(time_s)
+
+
+def _columns(table: pl.DataFrame | None) -> Columns:
+    return {} if table is None else {column.name: column.to_numpy() for column in table}
+
+
+def _between(table: Columns, after_s: float, until_s: float) -> Columns:
+    if not table:
+        return table
+    start, stop = np.searchsorted(
+        table["time_s"], [after_s + TOLERANCE_S, until_s + TOLERANCE_S], side="right"
+    )
+    return {name: values[start:stop] for name, values in table.items()}
+
+
+def _newest_per_step(readings: Columns, time_s: Floats) -> Columns:
+    if not readings:
+        return readings
+    step = np.searchsorted(time_s + TOLERANCE_S, readings["time_s"])
+    fresh = time_s[step] - readings["time_s"] <= EXPIRY_S
+    newest = {}
+    for name in readings.keys() & RANGES.keys():
+        known = fresh & np.isfinite(readings[name])
+        newest[name] = np.full(len(time_s), np.nan)
+        newest[name][step[known]] = readings[name][known]  # of repeated indices, the last stays
+    return newest
+
+
+def _plausible(name: str, value: float | None) -> float:
+    if name not in RANGES:
+        raise InputError(f"{name!r} is not a telemetry name. The names are {', '.join(RANGES)}.")
+    low, high = RANGES[name]
+    return float(value) if value is not None and low <= value <= high else math.nan
+
+
+def _live_rows(rows: Any, time_s: float) -> Columns:
+    if isinstance(rows, pl.DataFrame):
+        return {"time_s": np.full(len(rows), time_s, float), **_columns(rows)}
+    if not rows:
+        return {}
+    records = [{"time_s": time_s, **row} for row in ([rows] if isinstance(rows, Mapping) else rows)]
+    return {
+        name: np.array(
+            [row.get(name) for row in records], object if name in _TEXT_COLUMNS else float
+        )
+        for name in dict.fromkeys(name for row in records for name in row)
+    }
