@@ -1,0 +1,58 @@
+"""What every benchmark shares: a row of results, timers and a way to run the command line."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Row:
+    """One timing beside its baseline or limit, both from the same run.
+
+    `target` is the least `baseline_s / seconds` that the project aims for, if it names one.
+    """
+
+    what: str
+    seconds: float
+    baseline: str
+    baseline_s: float
+    target: float | None = None
+    peak_mb: float | None = None
+
+
+def data() -> Path:
+    """The folder of real recordings."""
+    if "ROADGAZE_DATA" not in os.environ:
+        sys.exit("Set ROADGAZE_DATA to the folder of real recordings.")
+    return Path(os.environ["ROADGAZE_DATA"])
+
+
+def best_s(work: Callable[[], object], repeats: int = 3) -> float:
+    """The shortest wall time of a few calls."""
+    times_s = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times_s.append(time.perf_counter() - start)
+    return min(times_s)
+
+
+def command(*arguments: object) -> tuple[float, float]:
+    """Run `roadgaze` in a new process: its wall time in s, and its largest process's peak in MB."""
+    # A child's peak counts its parent's size at the fork, so a small go-between starts it.
+    go_between = (
+        "import resource, subprocess, sys, time\n"
+        "start = time.perf_counter()\n"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)\n"
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    line = [sys.executable, "-c", go_between, sys.executable, "-m", "roadgaze"]
+    done = subprocess.run([*line, *map(str, arguments)], capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    seconds, peak_kb = done.stdout.split()
+    return float(seconds), float(peak_kb) / 1024

@@ -1,0 +1,42 @@
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from roadgaze.cli.app import main
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real recordings. Tests that need it skip without ROADGAZE_DATA."""
+    if "ROADGAZE_DATA" not in os.environ:
+        pytest.skip("ROADGAZE_DATA is not set")
+    return Path(os.environ["ROADGAZE_DATA"])
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def roadgaze(capsys):
+    """Runs the command line in this process: `roadgaze("inspect", path).status`."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Outcome(stop.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("ROADGAZE_NO_SKIPS"):
+        report.outcome = "failed"
+    return report
