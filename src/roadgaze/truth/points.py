@@ -1,35 +1,62 @@
 """The gaze samples that count as ground truth, and one point per frame from them."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 
-from roadgaze.core.areas import area_kinds
-from roadgaze.core.arrays import Floats
+from roadgaze.core.areas import OUT_OF_FRAME, area_kinds
+from roadgaze.core.arrays import Bools, Floats, Ints
 from roadgaze.core.clock import frame_showing
 from roadgaze.core.drive import Drive
 from roadgaze.core.errors import InputError
 
 
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Gaze samples in frame order: each one's `frame` index and its `xy_px`, (n, 2).
+
+    `on_scene` marks those that move with the picture; a mirror or the frame's edge stays put.
+    """
+
+    frame: Ints
+    xy_px: Floats
+    on_scene: Bools
+
+
 def scene_fixations(drive: Drive) -> pl.DataFrame:
     """The fixation samples on the scene, on a mirror or out of frame: rows of `drive.gaze`."""
+    return _located(drive).filter(pl.col("event") == "fixation", ~_in_areas(drive, "interior"))
+
+
+def samples_of(drive: Drive, *, fixations_only: bool = True) -> Samples:
+    """The drive's `scene_fixations`, or every sample that has pixels, by frame."""
+    rows = scene_fixations(drive) if fixations_only else _located(drive)
+    frame = frame_showing(rows["time_s"].to_numpy(), drive.frame_times_s)
+    shown = frame >= 0
+    xy_px = rows.select("x_px", "y_px").to_numpy().astype(float)[shown]
+    fixed = _in_areas(drive, "mirror", "interior") | pl.col("area").eq_missing(OUT_OF_FRAME)
+    inside = ((xy_px >= 0) & (xy_px < drive.camera.size_wh)).all(axis=1)
+    return Samples(frame[shown], xy_px, inside & ~rows.select(fixed).to_series().to_numpy()[shown])
+
+
+def frame_points_px(drive: Drive) -> Floats:
+    """Each frame's mean fixation sample as (frames, 2) x and y, NaN where it has none."""
+    samples, count = samples_of(drive), len(drive.frame_times_s)
+    sums = [np.bincount(samples.frame, axis, count) for axis in samples.xy_px.T]
+    hits = np.bincount(samples.frame, minlength=count)
+    return np.column_stack(sums) / np.where(hits > 0, hits, np.nan)[:, None]
+
+
+def _located(drive: Drive) -> pl.DataFrame:
     if drive.gaze is None:
         raise InputError(
             f"The drive {drive.name} has no gaze on the scene. Add --gaze, or --annotations for "
             "a dataset; project gaze from glasses with `roadgaze truth`."
         )
-    interior = [name for name, kind in area_kinds(drive.areas).items() if kind == "interior"]
-    return drive.gaze.filter(
-        pl.col("event") == "fixation", ~pl.col("area").is_in(interior).fill_null(False)
-    ).drop_nulls(["x_px", "y_px"])
+    return drive.gaze.drop_nulls(["x_px", "y_px"])
 
 
-def frame_points_px(drive: Drive) -> Floats:
-    """Each frame's mean fixation sample as (frames, 2) x and y, NaN where it has none."""
-    samples, count = scene_fixations(drive), len(drive.frame_times_s)
-    frame = frame_showing(samples["time_s"].to_numpy(), drive.frame_times_s)
-    shown = frame >= 0
-    sums = [
-        np.bincount(frame[shown], samples[c].to_numpy()[shown], count) for c in ("x_px", "y_px")
-    ]
-    hits = np.bincount(frame[shown], minlength=count)
-    return np.column_stack(sums) / np.where(hits > 0, hits, np.nan)[:, None]
+def _in_areas(drive: Drive, *kinds: str) -> pl.Expr:
+    names = [name for name, kind in area_kinds(drive.areas).items() if kind in kinds]
+    return pl.col("area").is_in(names).fill_null(False)

@@ -1,0 +1,63 @@
+"""Named ways to draw a map from gaze points, in seconds and fractions of the frame."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from roadgaze.core.errors import InputError
+
+_TWELVE_FRAMES_S = 12 / 25
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A frame's map holds the gaze from `past_s` before it to `future_s` after it.
+
+    Each gazed pixel counts once, as a Gaussian whose σ is `sigma` frame widths. `combine` joins
+    the Gaussians, and the peak is scaled to 1. `tracing` is how points follow the scene between
+    frames where there is video. `grey_curve` applies the 8-bit curve of SCOUT's released files.
+    """
+
+    name: str
+    past_s: float
+    future_s: float
+    sigma: float
+    samples: Literal["fixations", "all"] = "fixations"
+    combine: Literal["sum", "max"] = "sum"
+    tracing: Literal["flow", "homography"] = "flow"
+    grey_curve: bool = False
+
+    def describe(self) -> str:
+        return (
+            f"{self.name}: {'fixations' if self.samples == 'fixations' else 'all samples'} from "
+            f"{self.past_s:g} s before to {self.future_s:g} s after, {self.combine} of Gaussians "
+            f"with σ = {self.sigma * 1920:.3g} px at 1080p"
+            + (", SCOUT's grey curve" if self.grey_curve else "")
+        )
+
+
+RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        Recipe("paper", _TWELVE_FRAMES_S, _TWELVE_FRAMES_S, 40 / 1920),
+        Recipe("scout-release", _TWELVE_FRAMES_S, 0.0, 60 / 1920, grey_curve=True),
+        Recipe(
+            "dreyeve-original",
+            _TWELVE_FRAMES_S,
+            _TWELVE_FRAMES_S,
+            5 * math.sqrt(40) / 1920,  # a variance of 40 on a grid of one fifth the size
+            samples="all",
+            combine="max",
+            tracing="homography",
+        ),
+    )
+}
+
+
+def recipe_named(name: "str | Recipe") -> Recipe:
+    """The recipe of that name. A `Recipe` is returned as it is."""
+    if isinstance(name, Recipe):
+        return name
+    if name not in RECIPES:
+        raise InputError(f"There is no recipe called {name}. Give one of {', '.join(RECIPES)}.")
+    return RECIPES[name]
