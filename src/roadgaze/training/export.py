@@ -1,0 +1,81 @@
+"""A trained network's two files: safetensors to train on, and ONNX to predict without torch."""
+
+import json
+import logging
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+from roadgaze.core.errors import InputError
+from roadgaze.models.checkpoint import FORMAT_VERSION, Card
+
+_CARD_KEY = "roadgaze"
+
+
+def save_weights(module: nn.Module, card: Card, path: Path) -> None:
+    """Write a module's tensors, with the card that says what they are."""
+    tensors = {key: value.cpu().contiguous() for key, value in module.state_dict().items()}
+    save_file(tensors, path, {_CARD_KEY: json.dumps(asdict(card))})
+
+
+def load_weights(path: Path) -> tuple[dict[str, Tensor], Card]:
+    """The tensors and the card that `save_weights` wrote."""
+    try:
+        with safe_open(path, "pt") as file:
+            fields = json.loads((file.metadata() or {})[_CARD_KEY])
+            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+    except (OSError, SafetensorError, KeyError) as error:
+        raise InputError(
+            f"{path} is missing, cut short, or not a weights file that `roadgaze train` wrote."
+        ) from error
+    if fields["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{path} was written by a newer roadgaze. Upgrade to load it.")
+    return tensors, Card(**fields)
+
+
+def export_onnx(
+    module: nn.Module,
+    inputs: Mapping[str, Tensor],
+    outputs: Sequence[str],
+    path: Path,
+    *,
+    dynamic_batch: bool = True,
+) -> None:
+    """Write `module` in evaluation mode as one ONNX file.
+
+    `inputs` has an example of each argument, in order, under the name that it gets in the file.
+    With `dynamic_batch`, the first axis of each may have any length.
+    """
+    examples = tuple(inputs.values())
+    shapes = None
+    if dynamic_batch:
+        # The tracer would take a batch of one for a constant.
+        examples = tuple(torch.cat([example[:1]] * 2) for example in examples)
+        shapes = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
+        for example in examples:
+            shapes[example] = {0: torch.export.Dim.DYNAMIC}
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        # The exporter calls parts of torch that torch itself has deprecated.
+        warnings.simplefilter("ignore", FutureWarning)
+        warnings.simplefilter("ignore", DeprecationWarning)
+        program = torch.onnx.export(
+            module.eval(),
+            examples,
+            input_names=list(inputs),
+            output_names=list(outputs),
+            dynamic_shapes=shapes and shapes.dynamic_shapes(module, examples),  # type: ignore[no-untyped-call]
+            opset_version=20,
+            verbose=False,
+        )
+    assert program is not None
+    # Each node carries a stack trace, with the paths of the machine that exported it.
+    ClearMetadataAndDocStringPass()(program.model)
+    program.save(path, external_data=False)

@@ -1,0 +1,302 @@
+"""The one training loop, on Lightning Fabric.
+
+Every random choice is seeded by its place in the run and not by what came before it. A run that
+resumes after a kill therefore ends with the same weights, bit for bit on a CPU, as one that was
+never stopped.
+"""
+
+import logging
+import math
+import time
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, TypeVar, cast
+
+import torch
+from lightning import Fabric, LightningModule
+from torch.utils.data import DataLoader
+from torch.utils.tensorboard import SummaryWriter
+
+from roadgaze.core.arrays import Floats
+from roadgaze.core.errors import InputError
+from roadgaze.training.batches import Batches, Items, epoch_order, seed_of
+from roadgaze.training.state import load_state, save_state
+
+M = TypeVar("M", bound=LightningModule)
+CURVES = "curves"
+_CURVE_EVERY = 50
+_SAVE_SHARE = 0.02
+"""Within an epoch, the state is saved as often as this share of the time allows."""
+_SAVE_AFTER_S = 30.0
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How long to train. `batch_size` counts the items of all processes together.
+
+    Training stops after `patience` epochs without a lower validation loss.
+    """
+
+    epochs: int
+    batch_size: int
+    patience: int = 3
+    max_gradient_norm: float | None = None
+
+
+@dataclass
+class History:
+    """Mean losses. `validation[0]` is from before training, and `validation[n]` after epoch n."""
+
+    training: list[float] = field(default_factory=list)
+    validation: list[float] = field(default_factory=list)
+    best_epoch: int = 0
+
+
+@dataclass(frozen=True)
+class Fitted(Generic[M]):
+    """A module with its best weights, on the CPU and in evaluation mode."""
+
+    module: M
+    history: History
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """Fits modules, one after another. With a `folder`, it keeps curves there and can resume.
+
+    `epochs`, `batch_size` and `patience` replace those of each fit's `Schedule`. With several
+    `devices`, the first fit runs the whole program again in each further process.
+    """
+
+    folder: Path | None = None
+    seed: int = 0
+    epochs: int | None = None
+    batch_size: int | None = None
+    patience: int | None = None
+    device: str = "auto"
+    devices: int = 1
+    nodes: int = 1
+    precision: str = "auto"
+    workers: int = 0
+    report: Callable[[str], None] = lambda line: None
+
+    def fit(
+        self,
+        name: str,
+        build: Callable[[], M],
+        training: Items,
+        validation: Items | None,
+        schedule: Schedule,
+        *,
+        sample_weights: Floats | None = None,
+    ) -> Fitted[M]:
+        """Train the module that `build` makes, under a `name` that no other fit of the run has.
+
+        Its `training_step(batch, index)` and `validation_step(batch, index)` return the batch's
+        mean loss. `configure_optimizers()` returns an optimizer, or an optimizer and a scheduler
+        that moves on at every step. With `sample_weights`, items are drawn with replacement.
+        Without `validation`, all epochs run and the last weights are kept.
+        """
+        schedule, seed = self.adjust(schedule), seed_of(self.seed, zlib.crc32(name.encode()))
+        if schedule.batch_size % (processes := self.devices * self.nodes):
+            raise InputError(
+                f"A batch of {schedule.batch_size} cannot be shared evenly by {processes} "
+                f"processes. Give a --batch-size that is a multiple of {processes}."
+            )
+        if not len(training):
+            raise InputError(f"There is nothing to train {name} on.")
+        torch.manual_seed(seed)
+        module = build()
+        history = _Fit(self, name, module, schedule, seed).run(training, validation, sample_weights)
+        return Fitted(cast(M, module.cpu().eval()), history)
+
+    def adjust(self, schedule: Schedule) -> Schedule:
+        """The schedule as `fit` will follow it."""
+        given = {name: getattr(self, name) for name in ("epochs", "batch_size", "patience")}
+        return replace(schedule, **{k: value for k, value in given.items() if value is not None})
+
+    @property
+    def leads(self) -> bool:
+        """Whether this is the one process that writes results."""
+        return self.fabric.is_global_zero
+
+    @cached_property
+    def fabric(self) -> Fabric:
+        for package in ("lightning", "lightning.fabric", "lightning.pytorch"):
+            logging.getLogger(package).setLevel(logging.WARNING)
+        precision: Any = self.precision
+        if precision == "auto":
+            precision = "32-true"
+            if self.device in ("auto", "cuda") and torch.cuda.is_available():
+                native = torch.cuda.is_bf16_supported(including_emulation=False)
+                precision = "bf16-mixed" if native else "16-mixed"
+        try:
+            fabric = Fabric(
+                accelerator=self.device,
+                devices=self.devices,
+                num_nodes=self.nodes,
+                strategy="ddp" if self.devices * self.nodes > 1 else "auto",
+                precision=precision,
+            )
+        except Exception as error:  # Lightning's refusals share no narrower base class
+            raise InputError(f"Training cannot run on these devices: {error}") from error
+        fabric.launch()
+        return fabric
+
+
+class _Fit:
+    """One module's way through its epochs."""
+
+    def __init__(
+        self, trainer: Trainer, name: str, module: LightningModule, schedule: Schedule, seed: int
+    ) -> None:
+        self.trainer, self.name, self.schedule, self.seed = trainer, name, schedule, seed
+        self.fabric, self.module = trainer.fabric, module
+        self.path = trainer.folder and trainer.folder / f"{name}.state"
+        # Read before `setup`, where the processes meet: none can have written a newer state.
+        saved = load_state(self.path) if self.path and self.path.exists() else None
+        chosen: Any = module.to(self.fabric.device).configure_optimizers()
+        optimizer, self.scheduler = chosen if isinstance(chosen, tuple) else (chosen, None)
+        self.wrapped, self.optimizer = self.fabric.setup(module, optimizer)
+        scaler = getattr(self.fabric.strategy.precision, "scaler", None)
+        parts = {"module": module, "optimizer": optimizer, "lr": self.scheduler, "scaler": scaler}
+        self.parts: dict[str, Any] = {key: part for key, part in parts.items() if part is not None}
+        self.history, self.done_steps = History(), 0
+        self.best: dict[str, torch.Tensor] = {}
+        self.loss_sum = torch.zeros((), device=self.fabric.device)
+        self.curves: SummaryWriter | None = None
+        self.save_at_s = time.monotonic() + _SAVE_AFTER_S
+        if saved:
+            self._restore(saved)
+
+    def run(self, training: Items, validation: Items | None, weights: Floats | None) -> History:
+        validation = validation if validation is not None and len(validation) else None
+        with ExitStack() as stack:
+            if self.trainer.folder and self.trainer.leads:
+                folder = self.trainer.folder / CURVES / self.name
+                self.curves = stack.enter_context(SummaryWriter(str(folder)))  # type: ignore[no-untyped-call]
+            if validation and not self.history.validation:
+                self._validate(validation)
+            while not self._finished():
+                self._train(training, weights)
+                if validation:
+                    self._validate(validation)
+                else:
+                    self.history.best_epoch = len(self.history.training)
+                self._save()
+                self._report()
+        if self.best:
+            self.module.load_state_dict(self.best)
+        return self.history
+
+    def _finished(self) -> bool:
+        epoch = len(self.history.training)
+        stale = epoch - self.history.best_epoch
+        return epoch >= self.schedule.epochs or stale >= self.schedule.patience
+
+    def _train(self, items: Items, weights: Floats | None) -> None:
+        epoch, fabric = len(self.history.training), self.fabric
+        seed = seed_of(self.seed, epoch)
+        order = epoch_order(len(items), self.schedule.batch_size, fabric.world_size, weights, seed)
+        on_cpu = fabric.device.type == "cpu"
+        reseed = torch.default_generator.manual_seed if on_cpu else torch.manual_seed
+        self.wrapped.train()
+        for batch in self._load(self._batches(items, order, epoch), self.done_steps):
+            reseed(seed_of(seed, self.done_steps, fabric.global_rank, 1))
+            loss = self._step(batch)
+            self.loss_sum += loss
+            self.done_steps += 1
+            if self.curves and (step := epoch * len(order) + self.done_steps) % _CURVE_EVERY == 0:
+                self._plot("loss/step", float(loss), step)
+            if time.monotonic() > self.save_at_s:
+                self._save()
+                self._say(f"epoch {epoch + 1}, step {self.done_steps} of {len(order)}")
+        mean = float(self.loss_sum) / len(order)
+        if not math.isfinite(mean):
+            raise InputError(
+                f"Training {self.name} diverged in epoch {epoch + 1}: the loss is {mean}. Lower "
+                "the learning rate, or give --precision 32-true."
+            )
+        self.history.training.append(mean)
+        self._plot("loss/training", mean, epoch + 1)
+        self.done_steps, self.loss_sum = 0, torch.zeros_like(self.loss_sum)
+
+    def _step(self, batch: Any) -> torch.Tensor:
+        loss: torch.Tensor = self.wrapped.training_step(batch, self.done_steps)
+        self.fabric.backward(loss)
+        if norm := self.schedule.max_gradient_norm:
+            self.fabric.clip_gradients(
+                self.wrapped, self.optimizer, max_norm=norm, error_if_nonfinite=False
+            )
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        if self.scheduler:
+            self.scheduler.step()
+        return cast(torch.Tensor, self.fabric.all_reduce(loss.detach()))
+
+    def _validate(self, items: Items) -> None:
+        batches = self._batches(items, torch.arange(len(items)).split(self.schedule.batch_size))
+        total = torch.zeros((), device=self.fabric.device)
+        self.wrapped.eval()
+        with torch.no_grad(), self.fabric.autocast():
+            for index, batch in enumerate(self._load(batches)):
+                loss = cast(torch.Tensor, self.module.validation_step(batch, index))
+                total += loss * batches.size(index) / len(items)
+        mean = float(cast(torch.Tensor, self.fabric.all_reduce(total, reduce_op="sum")))
+        history = self.history
+        if not history.validation or mean < history.validation[history.best_epoch]:
+            history.best_epoch = len(history.validation)
+            state = self.module.state_dict()
+            self.best = {key: value.to("cpu", copy=True) for key, value in state.items()}
+        self._plot("loss/validation", mean, len(history.validation))
+        history.validation.append(mean)
+
+    def _batches(self, items: Items, order: Sequence[torch.Tensor], epoch: int = -1) -> Batches:
+        rank, processes = self.fabric.global_rank, self.fabric.world_size
+        return Batches(items, order, seed_of(self.seed, epoch), rank, processes)
+
+    def _load(self, batches: Batches, skip: int = 0) -> Iterator[Any]:
+        places = range(skip, len(batches))
+        if not self.trainer.workers:
+            return (self.fabric.to_device(batches[place]) for place in places)
+        loader: DataLoader[Any] = DataLoader(
+            batches,
+            batch_size=None,
+            sampler=places,
+            num_workers=self.trainer.workers,
+            pin_memory=self.fabric.device.type == "cuda",
+        )
+        return map(self.fabric.to_device, loader)
+
+    def _save(self) -> None:
+        start_s = time.monotonic()
+        if self.path and self.trainer.leads:
+            state = {key: part.state_dict() for key, part in self.parts.items()}
+            progress = {"done_steps": self.done_steps, "loss_sum": self.loss_sum, "best": self.best}
+            save_state({**state, **progress, "history": asdict(self.history)}, self.path)
+        now_s = time.monotonic()
+        self.save_at_s = now_s + max(_SAVE_AFTER_S, (now_s - start_s) / _SAVE_SHARE)
+
+    def _restore(self, saved: dict[str, Any]) -> None:
+        for key, part in self.parts.items():
+            part.load_state_dict(saved[key])
+        self.history, self.done_steps = History(**saved["history"]), saved["done_steps"]
+        self.best, self.loss_sum = saved["best"], saved["loss_sum"].to(self.fabric.device)
+        self._say(f"resuming after epoch {len(self.history.training)}, step {self.done_steps}")
+
+    def _plot(self, tag: str, value: float, step: int) -> None:
+        if self.curves:
+            self.curves.add_scalar(tag, value, step)  # type: ignore[no-untyped-call]
+
+    def _report(self) -> None:
+        training, validation = self.history.training, self.history.validation
+        checked = f", validation {validation[-1]:.4f}" if validation else ""
+        self._say(f"epoch {len(training)}, loss {training[-1]:.4f}{checked}")
+
+    def _say(self, line: str) -> None:
+        if self.trainer.leads:
+            self.trainer.report(f"{self.name}: {line}")
