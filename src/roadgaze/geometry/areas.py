@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
+from roadgaze.core.angles import directions_deg, pixels_of, separation_deg
 from roadgaze.core.areas import Area
 from roadgaze.core.arrays import Bools, Floats
 from roadgaze.core.camera import Camera
-from roadgaze.geometry.angles import directions_deg, pixels_of, separation_deg
 
 ROAD_CENTRE_DEG = 8.0
 """The radius of the road centre, as in percent road centre."""
