@@ -1,0 +1,115 @@
+"""A drive's gaze with its events and areas filled in, ready to score, map or report."""
+
+import weakref
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from roadgaze.core.angles import directions_deg, pixels_of
+from roadgaze.core.areas import OUT_OF_FRAME, SCENE, Area, area_kinds
+from roadgaze.core.arrays import Floats
+from roadgaze.core.camera import Camera
+from roadgaze.core.drive import Drive
+from roadgaze.core.errors import InputError
+
+_cleaned: "weakref.WeakKeyDictionary[Drive, pl.DataFrame]" = weakref.WeakKeyDictionary()
+
+
+def clean_gaze(drive: Drive) -> pl.DataFrame:
+    """`drive.gaze`, row for row, after `with_events` and `with_areas`."""
+    if drive.gaze is None:
+        raise InputError(
+            f"The drive {drive.name} has no gaze on the scene. Add --gaze, or --annotations for "
+            "a dataset; project gaze from glasses with `roadgaze truth`."
+        )
+    if drive not in _cleaned:
+        _cleaned[drive] = with_areas(
+            with_events(drive.gaze, drive.camera), drive.camera, drive.areas
+        )
+    return _cleaned[drive]
+
+
+def has_events(gaze: pl.DataFrame) -> bool:
+    """Whether the tracker labelled its fixations."""
+    return "event" in gaze.columns and bool(gaze["event"].cast(pl.String).eq("fixation").any())
+
+
+def with_events(gaze: pl.DataFrame, camera: Camera) -> pl.DataFrame:
+    """The table with the tracker's events if it has fixations, else with detected ones.
+
+    Labels that it does have, such as blinks, are kept. An area without pixels is a fixation.
+    """
+    gaze = _with_text_columns(gaze)
+    if has_events(gaze):
+        return gaze
+    from roadgaze.truth.events import detect_events  # SciPy's filters are slow to import
+
+    x_px, y_px = points_px(
+        gaze.select(pl.when(pl.col("event").is_null()).then(pl.col("x_px", "y_px")))
+    )
+    detected = detect_events(gaze["time_s"].to_numpy(), *directions_deg(x_px, y_px, camera))
+    area_alone = pl.col("x_px").is_null() & pl.col("area").is_not_null()
+    return gaze.with_columns(
+        event=pl.coalesce("event", pl.when(area_alone).then(pl.lit("fixation")), detected)
+    )
+
+
+def with_areas(gaze: pl.DataFrame, camera: Camera, areas: Sequence[Area]) -> pl.DataFrame:
+    """The table with each point's area, and with points beyond the frame pushed to its edge.
+
+    A supplied area wins over a drawn one, and a drawn one over `scene` and `out_of_frame`. What
+    a head camera's pixel shows is unknown, so there only `out_of_frame` is filled in.
+    """
+    gaze = _with_text_columns(gaze)
+    x_px, y_px = points_px(gaze)
+    width, height = camera.size_wh
+    outside = pl.Series((x_px < 0) | (x_px > width) | (y_px < 0) | (y_px > height))
+    default = pl.when(outside).then(pl.lit(OUT_OF_FRAME))
+    if camera.mount == "fixed":
+        inside = pl.when(pl.col("x_px").is_not_null()).then(pl.lit(SCENE))
+        default = pl.coalesce(drawn_areas(x_px, y_px, areas, camera), default, inside)
+    gaze = gaze.with_columns(area=pl.coalesce("area", default))
+    interior = [name for name, kind in area_kinds(areas).items() if kind == "interior"]
+    pushed = ~pl.col("area").is_in(interior).fill_null(False)
+    edge_y_px = pl.lit(pl.Series(_edge_heights_px(gaze, camera), nan_to_null=True))
+    return gaze.with_columns(
+        x_px=pl.when(pushed).then(pl.col("x_px").clip(0, width - 1)).otherwise("x_px"),
+        y_px=pl.when(pushed).then(edge_y_px.clip(0, height - 1)).otherwise("y_px"),
+    )
+
+
+def drawn_areas(x_px: Floats, y_px: Floats, areas: Sequence[Area], camera: Camera) -> pl.Series:
+    """The name of the drawn area that holds each point, or null."""
+    if not any(area.polygon_px for area in areas):
+        return pl.repeat(None, len(x_px), dtype=pl.String, eager=True)
+    from roadgaze.geometry.areas import areas_at
+
+    return pl.Series(areas_at(x_px, y_px, areas, camera).tolist(), dtype=pl.String)
+
+
+def points_px(gaze: pl.DataFrame) -> tuple[Floats, Floats]:
+    """The table's x and y, with NaN where they are missing."""
+    return gaze["x_px"].cast(pl.Float64).to_numpy(), gaze["y_px"].cast(pl.Float64).to_numpy()
+
+
+def _edge_heights_px(gaze: pl.DataFrame, camera: Camera) -> Floats:
+    """Each point's y once it is moved sideways into the frame.
+
+    A pixel keeps its height. A direction keeps its elevation, since its pinhole height grows
+    without bound towards the side windows.
+    """
+    x_px, y_px = points_px(gaze)
+    if "pitch_deg" not in gaze.columns:
+        return y_px
+    _, pitch_deg = directions_deg(x_px, y_px, camera)
+    _, edge_y_px = pixels_of(np.full(len(gaze), camera.fov_deg / 2), pitch_deg, camera)
+    sideways = ((x_px < 0) | (x_px > camera.width_px)) & gaze["pitch_deg"].is_not_null().to_numpy()
+    return np.where(sideways, edge_y_px, y_px)
+
+
+def _with_text_columns(gaze: pl.DataFrame) -> pl.DataFrame:
+    return gaze.with_columns(
+        (pl.col(name) if name in gaze.columns else pl.lit(None)).cast(pl.String).alias(name)
+        for name in ("event", "area")
+    )
