@@ -1,0 +1,164 @@
+"""Labels for a whole drive, in hindsight: supplied where there are any, else derived.
+
+They serve slices and reports. Models take `task_inputs`, which uses no hindsight.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from roadgaze.context.lane_changes import find_lane_changes, yaw_rate_of
+from roadgaze.context.local import local_context, present_at
+from roadgaze.context.motion import STOPPED_KMH, Motion, motion_of
+from roadgaze.context.path import path_of_motion
+from roadgaze.context.supplied import Supplied, supplied_labels
+from roadgaze.context.survey import Survey, survey
+from roadgaze.core.arrays import Bools, Floats
+from roadgaze.core.drive import Drive
+from roadgaze.core.labels import INTERSECTION_SCHEMA, located, longitudinal_of, positions_m
+from roadgaze.core.route import SPACING_M
+
+Source = Literal["supplied", "derived", "unknown"]
+LEAD_S = {"right_of_way": 1.0, "yield": 3.88}
+"""How long before entry a derived intersection starts. A yield's is the median of the 75 yields
+that Kotseruba and Tsotsos labelled in DR(eye)VE's runs 01-37."""
+_CREEPING_KMH = 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class Labelling:
+    """`labels` and `intersections` have the columns of their CSV files; null is unknown.
+
+    `labels`, `mapped` (whether intersections are known there) and `position_m` have a row per
+    frame. `sources` says where `turns`, `lane_changes`, `longitudinal` and `intersections` are from.
+    """
+
+    labels: pl.DataFrame
+    intersections: pl.DataFrame
+    sources: Mapping[str, Source]
+    mapped: Bools
+    position_m: Floats
+    origin_lat_lon: tuple[float, float] | None
+
+
+@dataclass(frozen=True, eq=False)
+class _Derived:
+    labels: pl.DataFrame
+    intersections: pl.DataFrame
+    mapped: Bools
+    position_m: Floats
+    origin_lat_lon: tuple[float, float] | None = None
+    sees_lane_changes: bool = False
+
+
+def label_drive(drive: Drive, *, auto: bool = False) -> Labelling:
+    """Label every frame. Supplied labels win, unless `auto`.
+
+    Intersections are derived only for a drive that was opened with a street map (`osm=`).
+    """
+    times_s, given = drive.frame_times_s, supplied_labels(drive, auto=auto)
+    derived = _derive(drive, use_map=given.intersections is None)
+    labels = derived.labels.with_columns(
+        given.lateral.fill_null(derived.labels["lateral"]),
+        given.longitudinal.fill_null(derived.labels["longitudinal"]),
+    )
+    intersections, mapped = derived.intersections, derived.mapped
+    if given.intersections is not None:
+        intersections, mapped = given.intersections.drop("action"), given.mapped
+    lead_s = pl.col("priority").replace_strict(LEAD_S, return_dtype=pl.Float64)
+    intersections = located(
+        intersections.with_columns(pl.col("start_s").fill_null(pl.col("time_s") - lead_s)),
+        drive.telemetry,
+        labels,
+    )
+    intersections = intersections.select(
+        *(first := [*INTERSECTION_SCHEMA, "action"]), pl.exclude(first)
+    )
+    present = present_at(times_s, drive.telemetry, None)
+    places_m, _ = positions_m(intersections, present.origin_lat_lon)
+    return Labelling(
+        labels.hstack(local_context(present, intersections, places_m, mapped)),
+        intersections,
+        _sources(given, derived),
+        mapped,
+        derived.position_m,
+        derived.origin_lat_lon,
+    )
+
+
+def _derive(drive: Drive, *, use_map: bool) -> _Derived:
+    times_s = drive.frame_times_s
+    telemetry = drive.telemetry
+    if telemetry is None or telemetry.is_empty():
+        telemetry = pl.DataFrame({"time_s": times_s[:1]})
+    motion = motion_of(telemetry, drive.notes, drive.name)
+    yaw_rate_dps, sees_lane_changes = yaw_rate_of(telemetry, motion)
+    path, along_m = path_of_motion(motion, yaw_rate_dps)
+    found = survey(path, drive, use_map=use_map)
+    index = path.index_at(along_m)
+    lateral = found.lateral.gather(index)
+    lateral = lateral.set(
+        lateral.is_null() & pl.Series(motion.speed_kmh < _CREEPING_KMH), "straight"
+    )
+    lateral = lateral.set(pl.Series(np.isnan(motion.speed_kmh)), None)
+    if sees_lane_changes:
+        for label, start, stop in find_lane_changes(yaw_rate_dps, motion.speed_kmh):
+            if (lateral[start:stop] == "straight").all():
+                lateral.scatter(np.arange(start, stop), label)
+    speed_kmh, acceleration_ms2, east_m, north_m, sample = (
+        pl.Series(motion.at(times_s, values), nan_to_null=True)
+        for values in (
+            motion.speed_kmh,
+            motion.acceleration_ms2,
+            *motion.position_m.T,
+            np.arange(len(along_m), dtype=float),
+        )
+    )
+    labels = pl.select(
+        time_s=pl.Series(times_s, dtype=pl.Float64),
+        lateral=lateral.gather(sample.cast(pl.Int64)),
+        longitudinal=longitudinal_of(acceleration_ms2, speed_kmh <= STOPPED_KMH),
+        speed_kmh=speed_kmh,
+        acceleration_ms2=acceleration_ms2,
+    )
+    return _Derived(
+        labels,
+        _timed_junctions(found, motion, along_m, times_s),
+        motion.at(times_s, found.mapped[index].astype(float)) == 1,
+        np.column_stack([east_m.to_numpy(), north_m.to_numpy()]),
+        motion.origin_lat_lon,
+        sees_lane_changes,
+    )
+
+
+def _timed_junctions(
+    found: Survey, motion: Motion, along_m: Floats, times_s: Floats
+) -> pl.DataFrame:
+    """The junctions that are entered during the frames, each timed by the first frame inside it."""
+    entered_m = (found.junctions["index"].to_numpy() - 0.5) * SPACING_M
+    entered_s = motion.time_s.take(np.searchsorted(along_m, entered_m, "right"), mode="clip")
+    frame = np.searchsorted(times_s, entered_s)
+    return found.junctions.select(
+        time_s=pl.Series(times_s.take(frame, mode="clip"), dtype=pl.Float64),
+        type="type",
+        priority="priority",
+        start_s=pl.lit(None, pl.Float64),
+    ).filter(pl.Series((entered_s >= times_s[0]) & (frame < len(times_s))))
+
+
+def _sources(given: Supplied, derived: _Derived) -> dict[str, Source]:
+    def source(supplied: bool, found: bool) -> Source:
+        return "supplied" if supplied else "derived" if found else "unknown"
+
+    lateral, moving = given.lateral.count() > 0, pl.col("speed_kmh") >= _CREEPING_KMH
+    return {
+        "turns": source(lateral, derived.labels.filter(moving)["lateral"].count() > 0),
+        "lane_changes": source(lateral, derived.sees_lane_changes),
+        "longitudinal": source(
+            given.longitudinal.count() > 0, derived.labels["longitudinal"].count() > 0
+        ),
+        "intersections": source(given.intersections is not None, bool(derived.mapped.any())),
+    }

@@ -1,0 +1,209 @@
+"""The vehicle's motion in hindsight: cleaned speed, acceleration, heading and position."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import polars as pl
+from scipy.ndimage import gaussian_filter1d, median_filter, uniform_filter1d
+
+from roadgaze.core.arrays import Bools, Floats
+from roadgaze.core.drive import Notes
+from roadgaze.core.labels import LONGEST_INTERVAL_S, positions_m
+from roadgaze.core.runs import runs_of
+from roadgaze.core.telemetry import EXPIRY_S
+
+RATE_HZ = 25
+STOPPED_KMH = 1.0
+MEDIAN_S = 0.6
+_MEAN_S = 1.6
+_SPEED_TOLERANCE_KMH = 2.25
+_JUMP_KMH, _JUMP_KMH_PER_S = 15.0, 15.0
+_STRAY_M, _STRAY_M_PER_S = 50.0, 100.0
+_DRIFT_M, _DRIFT_S = 3.0, 6.0
+_COURSE_FROM_KMH = 3.0
+_FASTEST_TURN_DPS = 90.0
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """Signals at `RATE_HZ`, NaN where they are unknown. Long holes are left out of `time_s`.
+
+    `heading_deg` is the telemetry's own, unwrapped. `position_m` is (n, 2), east and
+    north of `origin_lat_lon`, or the telemetry's `x_m` and `y_m` if there is no origin.
+    """
+
+    time_s: Floats
+    speed_kmh: Floats
+    acceleration_ms2: Floats
+    heading_deg: Floats
+    position_m: Floats
+    origin_lat_lon: tuple[float, float] | None
+
+    def at(self, times_s: Floats, values: Floats) -> Floats:
+        """One of its signals at other times, by the nearest sample."""
+        index = np.searchsorted(self.time_s, times_s - 0.5 / RATE_HZ).clip(max=len(self.time_s) - 1)
+        return np.where(np.abs(self.time_s[index] - times_s) < 1 / RATE_HZ, values[index], np.nan)
+
+
+def motion_of(telemetry: pl.DataFrame, notes: Notes, name: str) -> Motion:
+    """Clean a drive's telemetry. Where it has no speed, the positions give it."""
+    grid_s = _grid_s(telemetry["time_s"].to_numpy())
+    position_m, origin = _position_m(telemetry, grid_s, notes, name)
+    speed_kmh = resampled(grid_s, *_without_jumps(*readings(telemetry, "speed_kmh"), notes, name))
+    if np.isnan(speed_kmh).any():
+        speed_kmh = np.where(np.isnan(speed_kmh), _speed_from_track_kmh(position_m), speed_kmh)
+    heading_deg = _heading_deg(grid_s, *readings(telemetry, "heading_deg"))
+    # A receiver's course is noise at walking pace.
+    heading_deg[speed_kmh < _COURSE_FROM_KMH] = np.nan
+    return Motion(grid_s, speed_kmh, _acceleration_ms2(speed_kmh), heading_deg, position_m, origin)
+
+
+def readings(telemetry: pl.DataFrame, column: str) -> tuple[Floats, Floats]:
+    """The times and values of a column's known readings; none if the column is absent."""
+    if column not in telemetry.columns:
+        return np.empty(0), np.empty(0)
+    time_s, values = telemetry.select("time_s", column).cast(pl.Float64).to_numpy().T
+    return time_s[np.isfinite(values)], values[np.isfinite(values)]
+
+
+def interval_s(time_s: Floats) -> float:
+    """The usual time between readings."""
+    steps_s = np.diff(time_s)
+    return float(np.median(steps_s[steps_s > 0])) if steps_s.any() else 1 / RATE_HZ
+
+
+def resampled(grid_s: Floats, time_s: Floats, values: Floats) -> Floats:
+    """Interpolate between readings, and hold the outer ones for one interval. Holes are NaN."""
+    if not len(time_s):
+        return np.full(len(grid_s), np.nan)
+    usual_s = min(interval_s(time_s), LONGEST_INTERVAL_S)
+    after = np.searchsorted(time_s, grid_s)
+    before_s, after_s = time_s.take(after - 1, mode="clip"), time_s.take(after, mode="clip")
+    bridged = (after_s > before_s) & (after_s - before_s <= max(2 * EXPIRY_S, 2.5 * usual_s))
+    beside = np.minimum(np.abs(grid_s - before_s), np.abs(after_s - grid_s)) <= usual_s
+    values = np.where(bridged | beside, np.interp(grid_s, time_s, values), np.nan)
+    return values
+
+
+def smoothed(values: Floats, sigma: float) -> Floats:
+    """Blur each known stretch along axis 0 by `sigma` samples, keeping the slope at its ends."""
+    result = np.full(values.shape, np.nan)
+    margin = int(4 * sigma) + 1
+    for start, stop in runs_of(known(values)):
+        padding = [(margin, margin)] + [(0, 0)] * (values.ndim - 1)
+        padded = np.pad(values[start:stop], padding, mode="reflect", reflect_type="odd")
+        result[start:stop] = gaussian_filter1d(padded, sigma, axis=0)[margin:-margin]
+    return result
+
+
+def known(values: Floats) -> Bools:
+    """Whether each sample of (n,) or (n, 2) values is known."""
+    return np.isfinite(values if values.ndim == 1 else values[:, 0])
+
+
+def slope(values: Floats) -> Floats:
+    """The change per sample along axis 0, one-sided at the ends of each known stretch."""
+    result = np.full(values.shape, np.nan)
+    for start, stop in runs_of(known(values)):
+        if stop - start > 1:
+            result[start:stop] = np.gradient(values[start:stop], axis=0)
+    return result
+
+
+def unwrapped_deg(heading_deg: Floats) -> Floats:
+    """Headings without the jumps at north; holes stay holes."""
+    unwrapped = heading_deg.copy()
+    unwrapped[known(heading_deg)] = np.unwrap(heading_deg[known(heading_deg)], period=360)
+    return unwrapped
+
+
+def wrapped_deg(angle_deg: Floats) -> Floats:
+    """Angles in [-180, 180)."""
+    return (angle_deg + 180) % 360 - 180
+
+
+def _grid_s(time_s: Floats) -> Floats:
+    parts = np.split(time_s, np.flatnonzero(np.diff(time_s) > 4 * LONGEST_INTERVAL_S) + 1)
+    margin = int(LONGEST_INTERVAL_S * RATE_HZ) + 2
+    ticks = [
+        np.arange(round(part[0] * RATE_HZ) - margin, round(part[-1] * RATE_HZ) + margin)
+        for part in parts
+    ]
+    return np.concatenate(ticks) / RATE_HZ
+
+
+def _median(time_s: Floats, values: Floats, least: int = 1) -> Floats:
+    size = max(int(MEDIAN_S / interval_s(time_s) + 1e-6) | 1, least)
+    median: Floats = median_filter(values, size, mode="nearest") if len(values) else values
+    return median
+
+
+def _without_jumps(
+    time_s: Floats, speed_kmh: Floats, notes: Notes, name: str
+) -> tuple[Floats, Floats]:
+    largest_kmh = _JUMP_KMH + _JUMP_KMH_PER_S * interval_s(time_s)
+    jumps = np.abs(speed_kmh - _median(time_s, speed_kmh, least=3)) > largest_kmh
+    if jumps.any():
+        notes.add(
+            f"{name}, {time_s[jumps][0]:.2f} s: speed_kmh jumps to {speed_kmh[jumps][0]:g} and "
+            f"back, which is impossible. {jumps.sum()} such values were left out of the labels."
+        )
+    return time_s[~jumps], _median(time_s[~jumps], speed_kmh[~jumps])
+
+
+def _position_m(
+    telemetry: pl.DataFrame, grid_s: Floats, notes: Notes, name: str
+) -> tuple[Floats, tuple[float, float] | None]:
+    fixes_m, origin = positions_m(telemetry)
+    time_s, fixes_m = telemetry["time_s"].to_numpy()[known(fixes_m)], fixes_m[known(fixes_m)]
+    if len(time_s) > 2:
+        usual_m = np.column_stack([_median(time_s, axis, least=5) for axis in fixes_m.T])
+        stray = np.hypot(*(fixes_m - usual_m).T) > _STRAY_M + _STRAY_M_PER_S * interval_s(time_s)
+        if stray.any():
+            notes.add(
+                f"{name}, {time_s[stray][0]:.2f} s: the position jumps off the track and back. "
+                f"{stray.sum()} such fixes were left out of the labels."
+            )
+        time_s, fixes_m = time_s[~stray], fixes_m[~stray]
+    position_m = np.column_stack([resampled(grid_s, time_s, axis) for axis in fixes_m.T])
+    if len(time_s):  # A position that was held beyond the outer fixes would read as a stop.
+        position_m[(grid_s < time_s[0] - 0.5 / RATE_HZ) | (grid_s > time_s[-1] + 0.5 / RATE_HZ)] = (
+            np.nan
+        )
+    return position_m, origin
+
+
+def _speed_from_track_kmh(position_m: Floats) -> Floats:
+    velocity_ms = slope(smoothed(position_m, 0.7 * RATE_HZ)) * RATE_HZ
+    window = int(_DRIFT_S * RATE_HZ)
+    # A standing receiver wanders about but gets nowhere.
+    headway_ms = np.hypot(*uniform_filter1d(np.nan_to_num(velocity_ms), window, axis=0).T)
+    standing = (headway_ms * _DRIFT_S < _DRIFT_M) & known(velocity_ms)
+    speed_kmh = np.hypot(*velocity_ms.T) * 3.6
+    return np.where(standing & (speed_kmh < 4 * _COURSE_FROM_KMH), 0, speed_kmh)
+
+
+def _heading_deg(grid_s: Floats, time_s: Floats, heading_deg: Floats) -> Floats:
+    if len(time_s) > 1:
+        radians = np.radians(heading_deg)
+        east, north = _median(time_s, np.sin(radians)), _median(time_s, np.cos(radians))
+        heading_deg = np.degrees(np.arctan2(east, north))
+        # Headings that were interpolated the wrong way round north spin faster than any car.
+        steps_s = np.maximum(np.diff(time_s), 0.1 if interval_s(time_s) > 0.1 else 1 / RATE_HZ)
+        spins = np.abs(wrapped_deg(np.diff(heading_deg))) > _FASTEST_TURN_DPS * steps_s
+        kept = ~(np.append(spins, False) & np.insert(spins, 0, False))
+        time_s, heading_deg = time_s[kept], heading_deg[kept]
+    return resampled(grid_s, time_s, unwrapped_deg(heading_deg))
+
+
+def _acceleration_ms2(speed_kmh: Floats) -> Floats:
+    """The slopes of a polyline through the smoothed speed, so that a label lasts a manoeuvre."""
+    fitted_kmh = smoothed(speed_kmh, _MEAN_S * RATE_HZ / np.sqrt(12))
+    for start, stop in runs_of(known(fitted_kmh)):
+        # With samples this far apart, the distance to a line is a difference in speed alone.
+        ticks = np.arange(stop - start) * 4
+        curve = np.column_stack([ticks, fitted_kmh[start:stop]]).astype(np.float32)
+        corners = cv2.approxPolyDP(curve, _SPEED_TOLERANCE_KMH, closed=False)[:, 0]
+        fitted_kmh[start:stop] = np.interp(ticks, *corners.T)
+    return slope(fitted_kmh) * RATE_HZ / 3.6

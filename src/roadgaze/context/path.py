@@ -1,0 +1,89 @@
+"""The path that was or will be driven, by distance: what turns and junctions are found on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from roadgaze.context.motion import RATE_HZ, Motion, known, slope, smoothed, unwrapped_deg
+from roadgaze.core.arrays import Floats, Ints
+from roadgaze.core.route import SPACING_M, Route
+
+_HEADING_SIGMA_M = 2.0
+_TRACK_SIGMA_M = 4.0
+_HOLE_KMH = 50.0
+_BRIDGED_M = 20.0
+
+
+@dataclass(frozen=True, eq=False)
+class DrivenPath:
+    """A point every `SPACING_M`, NaN where unknown.
+
+    `curvature_dpm` is in degrees per metre, positive to the right. `points_m` is (n, 2), east and
+    north of `origin_lat_lon` if there is one.
+    """
+
+    points_m: Floats
+    heading_deg: Floats
+    curvature_dpm: Floats
+    origin_lat_lon: tuple[float, float] | None
+
+    def __len__(self) -> int:
+        return len(self.points_m)
+
+    def index_at(self, along_m: Floats) -> Ints:
+        """The point nearest to each distance from the start."""
+        return np.rint(along_m / SPACING_M).astype(np.intp).clip(0, len(self) - 1)
+
+
+def path_of_route(route: Route) -> DrivenPath:
+    """A route's shape, which holds nothing of how fast it is driven."""
+    heading_deg = _track_heading_deg(route.points_m)
+    return DrivenPath(
+        route.points_m, heading_deg, _curvature_dpm(heading_deg), route.origin_lat_lon
+    )
+
+
+def path_of_motion(motion: Motion, yaw_rate_dps: Floats) -> tuple[DrivenPath, Floats]:
+    """The path driven, and how many metres along it each of the motion's samples lies.
+
+    Its bends come from the heading, else from the yaw rate, else from the positions.
+    """
+    along_m = np.cumsum(np.nan_to_num(motion.speed_kmh, nan=_HOLE_KMH)) / 3.6 / RATE_HZ
+    even_m = np.arange(0, along_m[-1] + SPACING_M, SPACING_M)
+    points_m = np.column_stack([_by_distance(even_m, along_m, a) for a in motion.position_m.T])
+    turned_deg = np.nancumsum(yaw_rate_dps) / RATE_HZ + 0 * yaw_rate_dps
+    stated_deg = _by_distance(even_m, along_m, motion.heading_deg)
+    track_deg = _track_heading_deg(points_m)
+    curvature_dpm = _curvature_dpm(track_deg)
+    for angle_deg in (_by_distance(even_m, along_m, turned_deg), stated_deg):
+        measured = _curvature_dpm(angle_deg)
+        curvature_dpm = np.where(known(measured), measured, curvature_dpm)
+    heading_deg = np.where(known(stated_deg), stated_deg, track_deg)
+    return DrivenPath(points_m, heading_deg, curvature_dpm, motion.origin_lat_lon), along_m
+
+
+def bearing_deg(step_m: Floats) -> Floats:
+    """The direction of steps (..., 2) east and north, clockwise from north."""
+    bearing: Floats = np.degrees(np.arctan2(step_m[..., 0], step_m[..., 1]))
+    return bearing
+
+
+def _by_distance(even_m: Floats, along_m: Floats, values: Floats) -> Floats:
+    along_m, values = along_m[known(values)], values[known(values)]
+    if not len(values):
+        return np.full(len(even_m), np.nan)
+    after = np.searchsorted(along_m, even_m)
+    span_m = np.maximum(along_m.take(after, mode="clip"), even_m) - np.minimum(
+        along_m.take(after - 1, mode="clip"), even_m
+    )
+    outside = (after == 0) | (after == len(along_m))
+    covered = span_m <= np.where(outside, SPACING_M, _BRIDGED_M)
+    return np.where(covered, np.interp(even_m, along_m, values), np.nan)
+
+
+def _curvature_dpm(heading_deg: Floats) -> Floats:
+    return slope(smoothed(heading_deg, _HEADING_SIGMA_M / SPACING_M)) / SPACING_M
+
+
+def _track_heading_deg(points_m: Floats) -> Floats:
+    return unwrapped_deg(bearing_deg(slope(smoothed(points_m, _TRACK_SIGMA_M / SPACING_M))))

@@ -1,0 +1,83 @@
+"""The paper's scenario slices: five by action, and four intersection types by priority."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from roadgaze.core.arrays import Bools, Ints
+from roadgaze.core.clock import TOLERANCE_S
+from roadgaze.core.labels import PRIORITIES, TYPES
+from roadgaze.core.runs import runs_of
+
+if TYPE_CHECKING:
+    from roadgaze.context.labelling import Labelling
+
+_SIDEWAYS = pl.col("lateral") != "straight"
+_LENGTHWAYS = pl.col("longitudinal").is_in(["accelerate", "decelerate"])
+_STEADY = pl.col("longitudinal") == "maintain"
+_ACTIONS = {
+    "stop": pl.col("longitudinal") == "stopped",
+    "no_action": ~_SIDEWAYS & _STEADY,
+    "lateral": _SIDEWAYS & _STEADY,
+    "longitudinal": ~_SIDEWAYS & _LENGTHWAYS,
+    "lateral_longitudinal": _SIDEWAYS & _LENGTHWAYS,
+}
+_CONTEXTS = {
+    f"{kind}_{priority}": (kind, priority) for kind, priority in product(TYPES, PRIORITIES)
+}
+SLICE_NAMES = (*_ACTIONS, *_CONTEXTS)
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    """Some frames of a drive of `frame_count`: `events` is (k, 2), each [start, stop)."""
+
+    events: Ints
+    frame_count: int
+
+    @property
+    def event_of(self) -> Ints:
+        """The event that each of `frames` belongs to."""
+        return np.repeat(np.arange(len(self.events)), self.events[:, 1] - self.events[:, 0])
+
+    @property
+    def frames(self) -> Ints:
+        """Frame indices, event by event. As in the paper, overlapping events count twice."""
+        return np.concatenate([np.arange(0), *(np.arange(*event) for event in self.events)])
+
+    @property
+    def mask(self) -> Bools:
+        """Whether each frame of the drive is in any event."""
+        return np.bincount(self.frames, minlength=self.frame_count) > 0
+
+
+def scenario_slices(labelling: "Labelling") -> dict[str, Slice]:
+    """Every slice of `SLICE_NAMES`. A frame whose labels are unknown is in none.
+
+    An action's event is a run of frames, none of them `excluded`. An intersection's event runs from
+    its `start_s` to its `time_s`, both included.
+    """
+    labels, kept = labelling.labels, ~excluded(labelling)
+    events = {
+        name: runs_of(_holds(labels, condition) & kept) for name, condition in _ACTIONS.items()
+    }
+    times_s = labels["time_s"].to_numpy()
+    for name, (kind, priority) in _CONTEXTS.items():
+        rows = labelling.intersections.filter(type=kind, priority=priority)
+        bounds_s = rows.select(pl.col("start_s") - TOLERANCE_S, pl.col("time_s") + TOLERANCE_S)
+        spans = np.searchsorted(times_s, bounds_s.to_numpy())
+        events[name] = spans[spans[:, 1] > spans[:, 0]]
+    return {name: Slice(spans, len(labels)) for name, spans in events.items()}
+
+
+def excluded(labelling: "Labelling") -> Bools:
+    """The frames of U-turns and of reversing, which the paper neither trains on nor scores."""
+    odd = (pl.col("lateral") == "u_turn") | (pl.col("longitudinal") == "reverse")
+    return _holds(labelling.labels, odd)
+
+
+def _holds(labels: pl.DataFrame, condition: pl.Expr) -> Bools:
+    return labels.select(condition.fill_null(False)).to_series().to_numpy()

@@ -1,0 +1,43 @@
+"""A drive's supplied labels, frame by frame."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from roadgaze.core.arrays import Bools
+from roadgaze.core.drive import Drive
+from roadgaze.core.labels import labels_at, located
+
+
+@dataclass(frozen=True, eq=False)
+class Supplied:
+    """`lateral`, `longitudinal` and `mapped` have a value per frame; a label not given is null.
+
+    `mapped` says where `intersections` is complete, which is everywhere unless the labels say not.
+    """
+
+    lateral: pl.Series
+    longitudinal: pl.Series
+    intersections: pl.DataFrame | None
+    mapped: Bools
+
+
+def supplied_labels(drive: Drive, *, auto: bool) -> Supplied:
+    """What the drive's files state; with `auto`, nothing."""
+    times_s = drive.frame_times_s
+    labels, intersections = (None, None) if auto else (drive.labels, drive.intersections)
+    rows = pl.DataFrame() if labels is None or labels.is_empty() else labels_at(labels, times_s)
+    nothing = pl.repeat(None, len(times_s), dtype=pl.String, eager=True)
+    mapped = np.full(len(times_s), intersections is not None)
+    if intersections is not None:
+        intersections = located(intersections, drive.telemetry, labels)
+        if "action" not in intersections.columns:
+            intersections = intersections.with_columns(action=pl.lit(None, pl.String))
+        # A list that was typed for a drive that had no map at all is taken as complete.
+        if "mapped" in rows.columns and (intersections.is_empty() or rows["mapped"].any()):
+            mapped = rows["mapped"].fill_null(True).to_numpy()
+    lateral, longitudinal = (
+        rows.get_column(name, default=nothing).alias(name) for name in ("lateral", "longitudinal")
+    )
+    return Supplied(lateral, longitudinal, intersections, mapped)

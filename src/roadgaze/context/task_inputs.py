@@ -1,0 +1,91 @@
+"""The model inputs of the SCOUT paper's Table IV, from the past and the route alone."""
+
+import numpy as np
+import polars as pl
+
+from roadgaze.context.local import Present, local_context, present_at, trailing_readings
+from roadgaze.context.motion import known
+from roadgaze.context.path import path_of_route
+from roadgaze.context.route_shape import RouteFollower
+from roadgaze.context.supplied import supplied_labels
+from roadgaze.context.survey import Survey, survey
+from roadgaze.core.arrays import Columns, Floats
+from roadgaze.core.clock import latest_known
+from roadgaze.core.drive import Drive
+from roadgaze.core.labels import INTERSECTION_SCHEMA, positions_m
+from roadgaze.core.route import SPACING_M, Route
+from roadgaze.core.telemetry import EXPIRY_S
+
+GLOBAL_CONTEXT = ("weather", "time_of_day", "location")
+
+
+def task_inputs(drive: Drive, *, auto: bool = False) -> Columns:
+    """A value per frame. Cutting the drive short, with its route kept, changes no earlier one.
+
+    - `speed_kmh`, `acceleration_ms2`: from the last two seconds of readings.
+    - `action`: the lateral label. Unless it is supplied, the route's shape at the vehicle gives it.
+    - `distance_m`: to the next intersection, and infinite beyond the lead distance.
+    - `priority`: at that intersection, within the lead distance.
+    - `next_action`: the lateral label on entering it, however far it is.
+    - `weather`, `time_of_day`, `location`: from `drive.info`.
+
+    Unknown numbers are NaN and unknown words None. `auto` ignores supplied labels.
+    """
+    times_s, route, given = drive.frame_times_s, drive.route, supplied_labels(drive, auto=auto)
+    present = present_at(times_s, drive.telemetry, route and route.origin_lat_lon)
+    action, intersections, mapped = given.lateral, given.intersections, given.mapped
+    if intersections is None:
+        intersections = INTERSECTION_SCHEMA.to_frame().with_columns(action=pl.lit(None, pl.String))
+    places_m, _ = positions_m(intersections, present.origin_lat_lon)
+    complete = given.intersections is not None and not intersections["action"].has_nulls()
+    if route is not None and (action.has_nulls() or not complete):
+        use_map = given.intersections is None and route.origin_lat_lon is not None
+        found = survey(path_of_route(route), drive, use_map=use_map)
+        progress_m = _progress_m(drive, route, present)
+        index = found.path.index_at(np.nan_to_num(progress_m))
+        action = action.fill_null(
+            found.lateral.gather(index).set(pl.Series(~known(progress_m)), None)
+        )
+        if given.intersections is None:
+            intersections = _passing(found, progress_m, times_s)
+            places_m = found.path.points_m[found.junctions["index"].to_numpy()]
+            mapped = found.mapped[index] & known(progress_m)
+        else:
+            planned = pl.Series(
+                [_lateral_near(found, place) for place in places_m], dtype=pl.String
+            )
+            intersections = intersections.with_columns(pl.col("action").fill_null(planned))
+    local = local_context(present, intersections, places_m, mapped).drop("intersection")
+    return {
+        "speed_kmh": present.speed_kmh,
+        "acceleration_ms2": present.acceleration_ms2,
+        "action": action.to_numpy(),
+        **{column.name: column.to_numpy() for column in local},
+        **{name: np.full(len(times_s), drive.info.get(name), object) for name in GLOBAL_CONTEXT},
+    }
+
+
+def _progress_m(drive: Drive, route: Route, present: Present) -> Floats:
+    if drive.telemetry is None or drive.telemetry.is_empty():
+        return np.full(len(present.time_s), np.nan)
+    read_s, readings = trailing_readings(drive.telemetry)
+    speed_kmh = latest_known(read_s, present.time_s, present.speed_kmh, max_age_s=EXPIRY_S)
+    progress_m = RouteFollower(route).advance(read_s, readings, speed_kmh)
+    return latest_known(present.time_s, read_s, progress_m, max_age_s=EXPIRY_S)
+
+
+def _passing(found: Survey, progress_m: Floats, times_s: Floats) -> pl.DataFrame:
+    """The junctions, timed by the frame that first lies past them; infinity if none does."""
+    farthest_m = np.maximum.accumulate(np.nan_to_num(progress_m, nan=-1))
+    passed = np.searchsorted(farthest_m, found.junctions["index"].to_numpy() * SPACING_M)
+    return found.junctions.with_columns(
+        time_s=pl.Series(np.append(times_s, np.inf)[passed]),
+        action=found.lateral.gather(found.junctions["index"]),
+    )
+
+
+def _lateral_near(found: Survey, place_m: Floats) -> str | None:
+    if np.isnan(place_m).any():
+        return None
+    label: str | None = found.lateral[int(np.hypot(*(found.path.points_m - place_m).T).argmin())]
+    return label
