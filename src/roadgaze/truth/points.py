@@ -9,7 +9,7 @@ from roadgaze.core.areas import OUT_OF_FRAME, area_kinds
 from roadgaze.core.arrays import Bools, Floats, Ints
 from roadgaze.core.clock import frame_showing
 from roadgaze.core.drive import Drive
-from roadgaze.core.errors import InputError
+from roadgaze.truth.gaze import clean_gaze
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +49,7 @@ def frame_points_px(drive: Drive) -> Floats:
 
 
 def _located(drive: Drive) -> pl.DataFrame:
-    if drive.gaze is None:
-        raise InputError(
-            f"The drive {drive.name} has no gaze on the scene. Add --gaze, or --annotations for "
-            "a dataset; project gaze from glasses with `roadgaze truth`."
-        )
-    return drive.gaze.drop_nulls(["x_px", "y_px"])
+    return clean_gaze(drive).drop_nulls(["x_px", "y_px"])
 
 
 def _in_areas(drive: Drive, *kinds: str) -> pl.Expr:

@@ -1,0 +1,184 @@
+"""`maps:DIR`: another model's saved maps, replayed as a model."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from roadgaze.core.arrays import Floats
+from roadgaze.core.attention import AttentionBlock
+from roadgaze.core.drive import Drive
+from roadgaze.core.errors import InputError, suggestion
+from roadgaze.formats.attention_h5 import read_attention
+from roadgaze.formats.fingerprint import fingerprint
+from roadgaze.formats.saved_maps import (
+    ATTENTION,
+    Numbering,
+    SavedSeries,
+    read_series,
+    source_in,
+    source_named,
+)
+from roadgaze.models.contract import Model, Setting, Steps, Stream
+from roadgaze.models.steps import steps_of
+
+FLOOR = 0.005
+"""The share of each map's mass that is spread evenly, so that a zero costs a finite amount."""
+_WIDTH_PX = 384
+_BLOCK_CELLS = 1 << 21
+_LEAST = {"first": 0, "start": 0, "stride": 1, "width": 2}
+_YES = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
+
+
+class SavedMaps(Model):
+    """The maps under `root`: one drive's, or a folder or file named for each drive.
+
+    An `attention.h5` is taken as it is, and says itself whether it is blurred and saw gaze. Other
+    maps count as blurred and get `FLOOR`. Maps wider than `width` are averaged down to it.
+    """
+
+    def __init__(
+        self,
+        root: Path,
+        numbering: Numbering,
+        *,
+        name: str,
+        blurred: bool | None = None,
+        floor: float | None = None,
+        width: int = _WIDTH_PX,
+    ) -> None:
+        if not root.exists():
+            raise InputError(f"{root} does not exist, so there are no saved maps to read.")
+        self.root, self.name, self._numbering, self._width = root, name, numbering, width
+        stated = _attributes(root)
+        self.blurred = bool((stated or {}).get("blurred", True)) if blurred is None else blurred
+        self.floor = (FLOOR if stated is None else 0.0) if floor is None else floor
+        self.horizon_s = (stated or {}).get("horizon_s")
+        self.inputs = frozenset(["unstated"])
+        self.remark = f"saved maps with a uniform floor of {100 * self.floor:g}%"
+
+    @cached_property
+    def digest(self) -> str:  # type: ignore[override]
+        settings = (self._numbering, self.blurred, self.floor, self._width)
+        return fingerprint(self.root, repr(settings))[:16]
+
+    def start(self, setting: Setting) -> Stream:
+        raise InputError("Saved maps belong to recorded drives, and cannot predict live.")
+
+    def check_drives(self, names: Sequence[str]) -> None:
+        """Refuse to hand one drive's maps to several."""
+        if len(names) > 1 and not any(source_named(self.root, name) for name in names):
+            raise InputError(
+                f"{self.root} has nothing named for the drives. For several drives, it needs a "
+                f"folder or file for each, such as {names[0]}/ or {names[0]}.npy."
+            )
+
+    def follow(
+        self, drive: Drive, *, decode: bool = True
+    ) -> Iterator[tuple[Steps, AttentionBlock]]:
+        source = source_named(self.root, drive.name) or source_in(self.root)
+        if source is None:
+            raise InputError(
+                f"{self.root} holds no maps for the drive {drive.name}. Put numbered images, a "
+                f"video, an .npy or an attention.h5 in {self.root / drive.name}."
+            )
+        logs = self._per_frame(read_series(source, drive, self._numbering))
+        for steps in steps_of(drive, (), {}, decode=decode):
+            start, block = 0, []
+            for stop, log_density in zip(range(1, len(steps) + 1), logs, strict=False):
+                block.append(log_density)
+                if stop == len(steps) or len(block) * log_density.size >= _BLOCK_CELLS:
+                    part = Steps(steps.time_s[start:stop], steps.frames[start:stop])
+                    yield part, AttentionBlock(part.time_s, np.stack(block))
+                    start, block = stop, []
+
+    def _per_frame(self, series: SavedSeries) -> Iterator[Floats]:
+        """A log density for every frame, endlessly; all NaN where there is no map."""
+        done, nothing = 0, None
+        for frame, picture in zip(series.frames.tolist(), series.maps, strict=False):
+            log_density = self._log_density(picture, f"{series.source}, frame {frame}")
+            if nothing is None:
+                nothing = np.full_like(log_density, np.nan)
+            if log_density.shape != nothing.shape:
+                raise InputError(f"{series.source}: the map of frame {frame} differs in size.")
+            yield from [*[nothing] * (frame - done), log_density]
+            done = frame + 1
+        while nothing is not None:
+            yield nothing
+
+    def _log_density(self, picture: Any, place: str) -> Floats:
+        values = np.asarray(picture, np.float32)
+        if picture.dtype.kind != "u" and not np.isnan(values).all():
+            if values.max() <= 0 and abs(np.exp(values).sum() - 1) < 0.01:
+                values = np.exp(values)
+            elif not 0 <= values.min() <= values.max() < math.inf:
+                raise InputError(
+                    f"{place}: the map has negative, infinite or missing values. Save maps that "
+                    "are 0 or more, or log densities."
+                )
+        rows, columns = values.shape
+        if columns > self._width:
+            size_wh = (self._width, max(round(rows * self._width / columns), 1))
+            values = np.asarray(
+                cv2.resize(values, size_wh, interpolation=cv2.INTER_AREA), np.float32
+            )
+        with np.errstate(divide="ignore"):
+            return np.log(floored(values, self.floor))
+
+
+def floored(values: Floats, floor: float) -> Floats:
+    """A map scaled to sum 1, with the share `floor` spread evenly. A blank one becomes uniform."""
+    total = float(values.sum(dtype=np.float64))
+    if total == 0:
+        return np.full_like(values, 1 / values.size)
+    return values * ((1 - floor) / total) + floor / values.size
+
+
+def load_saved_maps(text: str) -> SavedMaps:
+    """Load `DIR` or `DIR,option=value,...`.
+
+    The options are `first`, `start` and `stride` (see `Numbering`), `blurred`, `floor`, `width`
+    and `name`.
+    """
+    path, options = text, dict[str, Any]()
+    while not Path(path).exists() and (option := re.fullmatch(r"(.+),\s*(\w+)=([^,]*)", path)):
+        path, options[option[2]] = option[1], _option(option[2], option[3].strip())
+    if not path:
+        raise InputError("maps: needs a path, as in maps:predictions/vinet.")
+    stated = {key: options.pop(key) for key in ("first", "start", "stride") if key in options}
+    options.setdefault("name", f"maps:{text}")
+    return SavedMaps(Path(path).expanduser(), Numbering(**stated), **options)
+
+
+def _option(key: str, value: str) -> Any:
+    if key in _LEAST:
+        if value.isdecimal() and int(value) >= _LEAST[key]:
+            return int(value)
+        wanted = f"a whole number from {_LEAST[key]}"
+    elif key == "floor":
+        if re.fullmatch(r"\d*\.?\d+(e-\d+)?", value) and float(value) < 1:
+            return float(value)
+        wanted = "a share from 0 to below 1"
+    elif key == "blurred":
+        if value.lower() in _YES:
+            return _YES[value.lower()]
+        wanted = "yes or no"
+    elif key == "name":
+        if value:
+            return value
+        wanted = "some text"
+    else:
+        known = [*_LEAST, "floor", "blurred", "name"]
+        raise InputError(f"maps: has no option called {key}. {suggestion(key, known)}")
+    raise InputError(f"The maps: option {key} is {value!r}, but must be {wanted}.")
+
+
+def _attributes(root: Path) -> Mapping[str, Any] | None:
+    """What the first `attention.h5` under `root` says about its model, if there is one."""
+    files = [root] if root.is_file() else [*root.glob("*.h5"), *root.glob(f"*/{ATTENTION}")]
+    return read_attention(min(files)).attributes if files and min(files).suffix == ".h5" else None

@@ -1,0 +1,144 @@
+"""A benchmark as text: tables for the terminal, and the same tables in Markdown."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from roadgaze.render.page import number
+from roadgaze.scoring.evaluation import Evaluation
+from roadgaze.scoring.frames import BASELINE
+from roadgaze.scoring.intervals import FEW_UNITS
+from roadgaze.scoring.protocol import METRICS
+from roadgaze.scoring.tally import ALL
+
+Row = Mapping[str, Any]
+FEW = f"† rests on fewer than {FEW_UNITS} events or drives, so take its scores as rough."
+
+
+@dataclass(frozen=True)
+class _Grid:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def by_key(evaluation: Evaluation) -> dict[tuple[str, str, str], Row]:
+    """The rows of `scores` by model, slice and metric."""
+    return {(r["model"], r["slice"], r["metric"]): r for r in evaluation.scores.to_dicts()}
+
+
+def heading(metric: str) -> str:
+    return f"{metric} {METRICS[metric].arrow}"
+
+
+def leading_metrics(evaluation: Evaluation) -> list[str]:
+    """The metrics that a compact table shows: `ig` and `kld` where they were measured."""
+    measured = list(evaluation.scores["metric"].unique(maintain_order=True))
+    alone = len(evaluation.method.models) == 1
+    return [name for name in ("ll" if alone else "ig", "kld") if name in measured] or measured[:1]
+
+
+def markdown(evaluation: Evaluation) -> str:
+    """The overall scores, the paired differences, every slice and the method."""
+    lines = []
+    for grid in _grids(evaluation, ends=True):
+        lines += [f"**{grid.title}**", ""]
+        lines += [_markdown_row(grid.header), "|---|" + "--:|" * (len(grid.header) - 1)]
+        lines += [*map(_markdown_row, grid.rows), ""]
+    lines += [f"- {_plain(line)}" for line in _remarks(evaluation)]
+    meanings = "; ".join(f"`{name}`: {text}" for name, text in evaluation.method.metrics.items())
+    return "\n".join([*lines, f"- Metrics: {meanings}.", ""])
+
+
+def print_results(evaluation: Evaluation) -> None:
+    """Print the same tables, without each slice's interval."""
+    console = Console(highlight=False)
+    for grid in _grids(evaluation, ends=False):
+        table = Table(title=grid.title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
+        for index, name in enumerate(grid.header):
+            table.add_column(Text(name), justify="right" if index else "left", overflow="fold")
+        for row in grid.rows:
+            table.add_row(*map(Text, row))
+        if not console.is_terminal:  # a log has no width to fit
+            console.width = 1000
+        console.print(table)
+    for line in _remarks(evaluation):
+        console.print(Text(line), soft_wrap=True)
+
+
+def _grids(evaluation: Evaluation, *, ends: bool) -> Iterator[_Grid]:
+    method, scores = evaluation.method, by_key(evaluation)
+    names = [model.name for model in method.models]
+    marked = [
+        f"{model.name}{' (trained here)' * bool(model.trained_on)}" for model in method.models
+    ]
+    yield _Grid(
+        "All frames, with 95% intervals",
+        ["metric", *marked],
+        [
+            [heading(metric), *(_cell(scores.get((name, ALL, metric))) for name in names)]
+            for metric in method.metrics
+        ],
+    )
+    leading = leading_metrics(evaluation)
+    pairs: dict[str, dict[str, Row]] = {}
+    for row in evaluation.differences.filter(slice=ALL).to_dicts():
+        pairs.setdefault(f"{row['model']} − {row['versus']}", {})[row["metric"]] = row
+    if pairs:
+        yield _Grid(
+            "Paired differences",
+            ["models", *map(heading, leading)],
+            [[pair, *(_cell(rows.get(m)) for m in leading)] for pair, rows in pairs.items()],
+        )
+    columns = [
+        (metric, name)
+        for metric in leading
+        for name in names
+        if (name, ALL, metric) in scores and (metric, name) != ("ig", BASELINE)
+    ]
+    if len(evaluation.slices) > 1:
+        yield _Grid(
+            "Slices",
+            ["slice", "frames", "events", *(f"{name} {heading(m)}" for m, name in columns)],
+            [
+                [
+                    part["slice"] + " †" * part["few"],
+                    f"{part['scored_frames']:,}",
+                    "" if part["events"] is None else f"{part['events']:,}",
+                    *(_cell(scores.get((name, part["slice"], m)), ends) for m, name in columns),
+                ]
+                for part in evaluation.slices.to_dicts()
+            ],
+        )
+
+
+def _remarks(evaluation: Evaluation) -> Iterator[str]:
+    method = evaluation.method
+    if len(evaluation.slices) > 1 and evaluation.slices["few"].any():
+        yield FEW
+    yield from (f"{topic}: {text}." for topic, text in method.facts().items())
+    yield from (f"{model.name}: {method.about(model)}." for model in method.models)
+    yield from (f"Warning: {line}" for line in method.warnings())
+
+
+def _cell(row: Row | None, ends: bool = True) -> str:
+    if row is None:
+        return number(None)
+    if row["low"] is None or not ends:
+        return number(row["value"])
+    return f"{number(row['value'])} ({number(row['low'])}, {number(row['high'])})"
+
+
+def _markdown_row(cells: list[str]) -> str:
+    return f"| {' | '.join(map(_plain, cells))} |"
+
+
+def _plain(text: str) -> str:
+    """Users' names stay text in Markdown."""
+    return re.sub(r"([\\`*\[\]<>|&]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(text.split()))

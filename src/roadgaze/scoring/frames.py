@@ -1,0 +1,172 @@
+"""Score every frame of one drive, for all models in step, so that each target is drawn once."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from roadgaze.core.arrays import Bools, Floats, Ints
+from roadgaze.core.attention import GRID_WH, cells_of
+from roadgaze.core.drive import Drive
+from roadgaze.models.prior import Prior
+from roadgaze.scoring.answers import Answers, regridded
+from roadgaze.scoring.metrics import FLOAT32_EPSILON
+from roadgaze.scoring.protocol import METRICS, Protocol
+from roadgaze.scoring.targets import Target
+from roadgaze.scoring.worst import WorstFrames
+from roadgaze.truth.kernel import blur
+from roadgaze.truth.recipes import Recipe
+
+BASELINE = "prior"
+_BLOCK_CELLS = 1 << 19
+"""Frames are scored in blocks of about this many cells, which stay in the processor's cache."""
+
+
+@dataclass(frozen=True, eq=False)
+class FrameScores:
+    """`values` is (frames, models, metrics), NaN where not scored.
+
+    `excluded` marks the frames left out for each reason, each frame under its first.
+    """
+
+    time_s: Floats
+    models: list[str]
+    metrics: list[str]
+    values: Floats
+    excluded: dict[str, Bools]
+    worst: WorstFrames
+
+    def table(self) -> pl.DataFrame:
+        """A row per model and frame: `model`, `frame`, `time_s`, `excluded` and each metric."""
+        reason = pl.coalesce(
+            pl.when(pl.Series(mask)).then(pl.lit(name)) for name, mask in self.excluded.items()
+        )
+        frames = pl.DataFrame({"frame": np.arange(len(self.time_s)), "time_s": self.time_s})
+        frames = frames.with_columns(excluded=reason)
+        return pl.concat(
+            frames.select(pl.lit(model).alias("model"), pl.all()).hstack(
+                pl.DataFrame(self.values[:, index], self.metrics, orient="row").fill_nan(None)
+            )
+            for index, model in enumerate(self.models)
+        )
+
+
+def sees_the_window(model: Any, recipe: Recipe) -> bool:
+    """Whether the model is shown gaze that the target map is drawn from."""
+    horizon_s = getattr(model, "horizon_s", None)
+    return horizon_s is not None and horizon_s <= recipe.past_s + 1e-9
+
+
+def score_frames(
+    drive: Drive,
+    models: Mapping[str, Any],
+    target: Target,
+    protocol: Protocol,
+    *,
+    u_turns: Bools,
+    tick: Callable[[int], None],
+) -> FrameScores:
+    """Score `models`, which include `prior`, on the frames that all of them can be scored on."""
+    time_s = drive.frame_times_s
+    scorer = _Scorer(drive, models, target, protocol)
+    answers = {name: Answers(name, model.predict(drive), drive) for name, model in models.items()}
+    cells = max(math.prod(scorer.grid_wh), *(math.prod(a.shape) for a in answers.values()))
+    blocks = np.array_split(np.arange(len(time_s)), _block_count(len(time_s), cells))
+    values = np.full((len(time_s), len(models), len(scorer.metrics)), np.nan)
+    unanswered, blank = np.zeros((2, len(time_s)), bool)
+    for frames, maps in zip(blocks, target.maps(blocks, scorer.grid_wh), strict=True):
+        densities = {name: answer.take(time_s[frames]) for name, answer in answers.items()}
+        unanswered[frames] = np.any([np.isnan(d[:, 0, 0]) for d in densities.values()], axis=0)
+        blank[frames] = maps.max(axis=(1, 2)) == 0
+        kept = ~(u_turns[frames] | unanswered[frames] | blank[frames])
+        if not kept.all():
+            maps, densities = maps[kept], {name: d[kept] for name, d in densities.items()}
+        if kept.any():
+            values[frames[kept]] = scorer.score(frames[kept], densities, maps)
+        tick(len(frames))
+    for answer in answers.values():
+        answer.close()
+    excluded = {
+        "u_turn": u_turns,
+        "no_prediction": unanswered & ~u_turns,
+        "blank_target": blank & ~unanswered & ~u_turns,
+    }
+    return FrameScores(time_s, list(models), scorer.metrics, values, excluded, scorer.worst)
+
+
+def _block_count(frames: int, cells: int) -> int:
+    return math.ceil(frames / min(max(_BLOCK_CELLS // cells, 1), 256))
+
+
+class _Scorer:
+    """Turns a block's densities and target maps into scores."""
+
+    def __init__(
+        self, drive: Drive, models: Mapping[str, Any], target: Target, protocol: Protocol
+    ) -> None:
+        self._models, self._target, self._size_wh = models, target, drive.camera.size_wh
+        self._time_s = drive.frame_times_s
+        self.grid_wh = protocol.grid_wh(self._size_wh)
+        self.metrics = protocol.metrics_for(has_points=target.points is not None)
+        self.worst = WorstFrames()
+        self._others: dict[tuple[int, ...], Floats] = {}
+
+    def score(self, frames: Ints, densities: Mapping[str, Floats], maps: Floats) -> Floats:
+        values = np.full((len(frames), len(densities), len(self.metrics)), np.nan)
+        for index, (name, density) in enumerate(densities.items()):
+            model = self._models[name]
+            # The metrics broadcast, so a map that never changes is blurred and measured once.
+            density = density[:1] if isinstance(model, Prior) else density
+            picture = self._as_map(model, density)
+            scores = {} if sees_the_window(model, self._target.recipe) else self._on(picture, maps)
+            if self._target.points is not None:
+                scores |= self._at(self._target.points[frames], density, densities[BASELINE][:1])
+            for metric, score in scores.items():
+                values[:, index, self.metrics.index(metric)] = score
+            self.worst.consider(name, self._time_s[frames], scores, picture, maps)
+        return values
+
+    def _as_map(self, model: Any, density: Floats) -> Floats:
+        if getattr(model, "blurred", False):
+            return regridded(density, self.grid_wh, smooth=True)
+        return blur(density, self._target.recipe, size_wh=self._size_wh, grid_wh=self.grid_wh)
+
+    def _on(self, picture: Floats, maps: Floats) -> dict[str, Floats]:
+        # That ε is added per pixel, so a cell takes as much of it as the pixels that it covers.
+        pixels_per_cell = math.prod(self._size_wh) / math.prod(self.grid_wh)
+        options = {"kld_dreyeve": {"epsilon": FLOAT32_EPSILON * pixels_per_cell}}
+        return {
+            name: METRICS[name].score(prediction=picture, target=maps, **options.get(name, {}))
+            for name in self.metrics
+            if METRICS[name].needs == "maps"
+        }
+
+    def _at(self, points: Floats, density: Floats, baseline: Floats) -> dict[str, Floats]:
+        gazed, points = np.isfinite(points[:, 0]), np.nan_to_num(points)
+        coarse = regridded(density, GRID_WH)
+        arguments = {
+            "ig": {"prediction": coarse, "baseline": regridded(baseline, GRID_WH)},
+            "ll": {"prediction": coarse},
+            "sauc": {"prediction": density, "others": self._fixations_per_cell(density.shape[1:])},
+        }
+        return {
+            name: np.where(
+                gazed,
+                METRICS[name].score(target=points, **arguments.get(name, {"prediction": density})),
+                np.nan,
+            )
+            for name in self.metrics
+            if METRICS[name].needs == "points"
+        }
+
+    def _fixations_per_cell(self, shape: tuple[int, ...]) -> Floats:
+        if shape not in self._others:
+            points = np.asarray(self._target.points)
+            x, y = points[np.isfinite(points[:, 0])].T
+            counts = np.full(shape, 0 if len(x) else 1, np.float32)
+            np.add.at(counts, cells_of(x, y, (1, 1), (shape[1], shape[0])), 1)
+            self._others[shape] = counts
+        return self._others[shape]
