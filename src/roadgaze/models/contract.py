@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from roadgaze.core.areas import Area
 from roadgaze.core.arrays import Columns, Floats, Pixels
 from roadgaze.core.attention import Attention, AttentionBlock
 from roadgaze.core.camera import Camera
@@ -23,6 +24,7 @@ class Setting:
     route: Route | None = None
     mean_frame: Pixels | None = None
     info: Mapping[str, str] = field(default_factory=dict)
+    areas: tuple[Area, ...] = ()
 
 
 class Stream(ABC):
@@ -101,9 +103,10 @@ class Model(ABC):
         *,
         mean_frame: Pixels | None = None,
         info: Mapping[str, str] | None = None,
+        areas: Sequence[Area] = (),
     ) -> Stream:
         """Start predicting live; feed the result with `step`."""
-        return self.start(Setting(camera, route, mean_frame, info or {}))
+        return self.start(Setting(camera, route, mean_frame, info or {}, tuple(areas)))
 
     def predict(self, drive: Drive) -> Iterator[Attention]:
         """The attention for each frame of a drive, in order."""
@@ -131,4 +134,5 @@ class Model(ABC):
             route=drive.route if "route" in self.inputs else None,
             mean_frame=drive.mean_frame if calibrate else None,
             info=drive.info,
+            areas=drive.areas,
         )
