@@ -1,12 +1,15 @@
 """The options that commands share, declared once."""
 
 import inspect
+import re
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
+
+from roadgaze.core.errors import InputError
 
 if TYPE_CHECKING:
     from roadgaze.cli.batch import Batch
@@ -37,22 +40,99 @@ def option_group(name: str, build: Callable[..., Any]) -> Callable[[Command], Co
     return decorate
 
 
+def _pair(text: str | None, flag: str, example: str) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    try:
+        first, second = map(float, re.split(r"[,;x×\s]+", text.strip().lower()))
+    except ValueError:
+        raise InputError(f"{flag} takes two numbers, like {example}, not {text!r}.") from None
+    return first, second
+
+
+def _renames(pairs: list[str] | None) -> dict[str, str]:
+    renames = {}
+    for pair in pairs or ():
+        old, _, new = pair.rpartition("=")
+        if not old.strip() or not new.strip():
+            raise InputError(f"--column takes OLD=NEW, like speed=speed_mph, not {pair!r}.")
+        renames[old] = new
+    return renames
+
+
+def _offset(stream: str) -> Any:
+    text = f"The scene time at which the {stream} start{'' if stream.endswith('s') else 's'}."
+    return Option(f"--{stream}-offset", metavar="SECONDS", help=text)
+
+
 def _drives(
-    paths: Annotated[list[Path], Argument(metavar="DRIVE...", help="What to read.")],
+    paths: Annotated[
+        list[Path],
+        Argument(
+            metavar="DRIVE...",
+            help="A video, image, folder of frames, tracker's export, table, GPX track, dataset, "
+            "drive.toml or study table.",
+            readable=False,
+        ),
+    ],
     runs: Annotated[str | None, Option(help="A dataset's runs, such as 38-56.")] = None,
     split: Annotated[str | None, Option(help="A dataset's train, validation or test.")] = None,
     annotations: Annotated[Path | None, Option(help="SCOUT's extra_annotations folder.")] = None,
+    settings: Annotated[Path | None, Option(help="A drive.toml that all drives share.")] = None,
     telemetry: Annotated[Path | None, Option(help="A telemetry table or GPX track.")] = None,
+    route: Annotated[Path | None, Option(help="The planned route: GPX or a table.")] = None,
     gaze: Annotated[Path | None, Option(help="A gaze table or a tracker's export.")] = None,
+    glasses: Annotated[
+        Path | None, Option(help="Glasses beside the scene camera: their export or video.")
+    ] = None,
+    glasses_gaze: Annotated[Path | None, Option(help="Gaze in the glasses' video.")] = None,
+    reference: Annotated[Path | None, Option(help="A picture of the cabin.")] = None,
     objects: Annotated[Path | None, Option(help="A table of surrounding objects.")] = None,
     segments: Annotated[Path | None, Option(help="A table of task segments.")] = None,
     labels: Annotated[Path | None, Option(help="A labels.csv.")] = None,
     intersections: Annotated[Path | None, Option(help="An intersections.csv.")] = None,
     osm: Annotated[Path | None, Option(help="An OpenStreetMap extract, XML or PBF.")] = None,
+    telemetry_offset_s: Annotated[float | None, _offset("telemetry")] = None,
+    gaze_offset_s: Annotated[float | None, _offset("gaze")] = None,
+    glasses_offset_s: Annotated[float | None, _offset("glasses")] = None,
+    objects_offset_s: Annotated[float | None, _offset("objects")] = None,
+    segments_offset_s: Annotated[float | None, _offset("segments")] = None,
+    labels_offset_s: Annotated[float | None, _offset("labels")] = None,
+    intersections_offset_s: Annotated[float | None, _offset("intersections")] = None,
+    start_time: Annotated[
+        str | None, Option(metavar="ISO8601", help="When the first frame was taken.")
+    ] = None,
+    columns: Annotated[
+        list[str] | None,
+        Option(
+            "--column", metavar="OLD=NEW", help="Read a table's column by our name; repeatable."
+        ),
+    ] = None,
+    fps: Annotated[float | None, Option(help="The rate of a folder of frames (25).")] = None,
+    frame_size: Annotated[
+        str | None, Option(metavar="WxH", help="The scene's size, without video (1920x1080).")
+    ] = None,
+    fov_deg: Annotated[
+        float | None, Option("--fov", metavar="DEGREES", help="The horizontal field of view (90).")
+    ] = None,
+    road_centre: Annotated[
+        str | None,
+        Option("--road-centre", metavar="X,Y", help="The pixel where a straight road vanishes."),
+    ] = None,
+    traffic_side: Annotated[
+        str | None, Option(metavar="right|left", help="The side that traffic keeps to (right).")
+    ] = None,
+    mount: Annotated[
+        str | None, Option(metavar="fixed|head", help="Where the scene camera is (fixed).")
+    ] = None,
 ) -> "list[DriveSpec]":
-    given = dict(locals())
+    given: dict[str, Any] = dict(locals())
     from roadgaze.formats.open import find_drives
 
+    size_wh = _pair(given.pop("frame_size"), "--frame-size", "1920x1080") or (None, None)
+    given["width_px"], given["height_px"] = size_wh
+    given["road_centre_px"] = _pair(given.pop("road_centre"), "--road-centre", "960,520")
+    given["columns"] = _renames(columns)
     return find_drives(**given)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from roadgaze.core.errors import InputError
+from roadgaze.core.limits import MAX_FPS, check_frame_size
 
 Mount = Literal["fixed", "head"]
 TrafficSide = Literal["right", "left"]
@@ -29,10 +30,11 @@ class Camera:
     assumed: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if self.width_px < 1 or self.height_px < 1:
+        if not (self.width_px >= 1 and self.height_px >= 1):
             raise InputError(f"The frame size {self.width_px}×{self.height_px} is not positive.")
-        if not 0 < self.fps < math.inf:
-            raise InputError(f"The frame rate (fps) must be above 0, not {self.fps}.")
+        check_frame_size(self.width_px, self.height_px, "The frame")
+        if not 0 < self.fps <= MAX_FPS:
+            raise InputError(f"The frame rate (fps) is {self.fps:g}, not from 0 to {MAX_FPS:,}.")
         if not 10 <= self.fov_deg <= 175:
             raise InputError(
                 f"The field of view (fov_deg) is {self.fov_deg}. Give the horizontal angle in "

@@ -19,13 +19,15 @@ class TimedTable:
     """A stream as its file has it, sorted by `time_s`, before it joins a drive.
 
     `clock` says what `time_s` counts: scene time, seconds from `start_unix_s` ("absolute"), or
-    seconds from the first row of a clock that nothing else shares ("own").
+    seconds from the first row of a clock that nothing else shares ("own"). `doubt` says why a
+    clock with dates counts as one of those.
     """
 
     rows: pl.DataFrame
     source: str
     clock: Literal["scene", "absolute", "own"] = "scene"
     start_unix_s: float | None = None
+    doubt: str | None = None
 
 
 def to_scene_time(
@@ -39,22 +41,24 @@ def to_scene_time(
         return table.rows
     if offset_s is None:
         if table.start_unix_s is None or scene_start_unix_s is None:
-            cause = (
-                "runs on a clock of its own"
-                if table.start_unix_s is None
-                else f"starts at {_spell(table.start_unix_s)}, but the scene has no start time"
-            )
+            cause, remedy = table.doubt or "runs on a clock of its own", ""
+            if table.start_unix_s is not None:
+                cause = f"starts at {spell(table.start_unix_s)}, but the scene has no start time"
+                remedy = " Or give the time of the first frame with --start-time."
             raise InputError(
-                f"{table.source} {cause}, so the two cannot be aligned. Give the scene time of "
-                f"its first row with --{stream}-offset SECONDS (negative if it started before "
-                f"the video), or as offset_s under [{stream}] in drive.toml."
+                f"{table.source} {cause}, so it cannot be aligned with the scene. Give the scene "
+                f"time of its first row with --{stream}-offset SECONDS (negative if it started "
+                f"before the video), or as offset_s under [{stream}] in drive.toml.{remedy}"
             )
         offset_s = table.start_unix_s - scene_start_unix_s
-    return table.rows.with_columns(pl.col("time_s") + offset_s)
+    times = [name for name in ("time_s", "start_s", "end_s") if name in table.rows.columns]
+    return table.rows.with_columns(pl.col(times) + offset_s)
 
 
 def check_overlap(rows: pl.DataFrame, frame_times_s: Floats, *, source: str, stream: str) -> None:
     """Refuse a stream that shares no time with the scene."""
+    if rows.is_empty():
+        return
     first_s, last_s = rows["time_s"][0], rows["time_s"][-1]
     if first_s > frame_times_s[-1] + TOLERANCE_S or last_s < frame_times_s[0] - TOLERANCE_S:
         raise InputError(
@@ -89,5 +93,6 @@ def latest_known(
     return np.where(fresh, values[known][index], np.nan)
 
 
-def _spell(unix_s: float) -> str:
+def spell(unix_s: float) -> str:
+    """A Unix time for a message."""
     return datetime.fromtimestamp(unix_s, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")

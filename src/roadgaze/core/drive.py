@@ -12,8 +12,9 @@ import polars as pl
 from roadgaze.core.areas import Area
 from roadgaze.core.arrays import Floats, Pixels
 from roadgaze.core.camera import Camera
-from roadgaze.core.errors import InputError
+from roadgaze.core.errors import InputError, reading
 from roadgaze.core.frames import CutVideo, Video
+from roadgaze.core.labels import located
 from roadgaze.core.route import Route
 
 T = TypeVar("T")
@@ -57,7 +58,8 @@ class _Stream(Generic[T]):
             return self
         value = drive._streams.get(self._name)
         if callable(value):
-            value = drive._streams[self._name] = value()
+            with reading(f"The {self._name} of {drive.name}"):
+                value = drive._streams[self._name] = value()
         return cast("T | None", value)
 
 
@@ -143,12 +145,14 @@ class Drive:
         return Drive(**(kept | changes))
 
     def until(self, end_s: float) -> "Drive":
-        """The drive cut short after `end_s`, with its whole route kept."""
+        """The drive cut short after `end_s`, with its whole route and its intersections kept."""
         tables = {
             name: table.filter(pl.col("time_s") <= end_s)
             for name in _TIMED
             if (table := getattr(self, name)) is not None
         }
+        if self.intersections is not None:
+            tables["intersections"] = located(self.intersections, self.telemetry, self.labels)
         return self.replace(
             video=self.video and CutVideo(self.video, end_s),
             frame_times_s=self.frame_times_s[self.frame_times_s <= end_s],

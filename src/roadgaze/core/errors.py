@@ -1,7 +1,8 @@
 """Errors that are the user's to mend. The command line prints them without a traceback."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 
 
 class InputError(ValueError):
@@ -20,3 +21,27 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
             f"{purpose} needs {error.name}, which comes with the '{extra}' extra. "
             f'In the roadgaze checkout, run: pip install ".[{extra}]"'
         ) from error
+
+
+@contextmanager
+def reading(source: object) -> Iterator[None]:
+    """Turn a file that is absent, locked or not UTF-8 into an `InputError`."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise InputError(f"{error.filename or source} does not exist.") from error
+    except OSError as error:
+        cause = error.strerror or error
+        raise InputError(f"{error.filename or source} cannot be read: {cause}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{source} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: CSV UTF-8, or xlsx)."
+        ) from error
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the choice nearest to a mistyped word, or else all of them."""
+    choices = list(choices)
+    near = [choice for choice in choices if choice.startswith(f"{word}_")]
+    near = near or get_close_matches(word, choices, n=1, cutoff=0.7)
+    return f"Did you mean {near[0]}?" if near else f"The choices are {', '.join(choices)}."

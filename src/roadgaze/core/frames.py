@@ -29,6 +29,7 @@ class Frame:
 
     time_s: float
     load: Callable[[], Pixels]
+    load_luma: Callable[[], Pixels] | None = None
 
     def rgb(self, size_wh: tuple[int, int] | None = None) -> Pixels:
         """The picture as (height, width, 3), at full size or at `size_wh`."""
@@ -37,6 +38,15 @@ class Frame:
     def grey(self, size_wh: tuple[int, int] | None = None) -> Pixels:
         """The picture as (height, width), at full size or at `size_wh`."""
         return cast(Pixels, cv2.cvtColor(self.rgb(size_wh), cv2.COLOR_RGB2GRAY))
+
+    def luma(self, size_wh: tuple[int, int] | None = None) -> Pixels:
+        """Nearly `grey`, and faster, straight from a video's own brightness.
+
+        A model must use `grey`: a live caller's RGB frames would not give these same numbers.
+        """
+        if self.load_luma is None:
+            return self.grey(size_wh)
+        return self.load_luma() if size_wh is None else resize(self.load_luma(), size_wh)
 
 
 class Video(ABC):

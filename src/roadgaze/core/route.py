@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from roadgaze.core.arrays import Columns, Floats
 from roadgaze.core.errors import InputError
+from roadgaze.core.limits import MAX_ROUTE_M
 
 EARTH_RADIUS_M = 6_371_000.0
 SPACING_M = 2.0
@@ -45,6 +46,11 @@ class Route:
         if len(corners) < 2:
             raise InputError(f"A route needs at least two points over {_DRIFT_M:g} m apart.")
         along_m = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(corners, axis=0).T))])
+        if along_m[-1] > MAX_ROUTE_M:
+            raise InputError(
+                f"The route is {along_m[-1] / 1000:,.0f} km long, over the limit of "
+                f"{MAX_ROUTE_M // 1000:,} km. Check its units and look for stray points."
+            )
         even_m = np.arange(0, along_m[-1], SPACING_M)
         points_m = np.column_stack([np.interp(even_m, along_m, axis) for axis in corners.T])
         return cls(points_m, origin_lat_lon)

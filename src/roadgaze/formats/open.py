@@ -1,116 +1,149 @@
-"""From what the user names to drives: pick the format, then add the streams given beside it."""
+"""Open described drives: read the source, then join the other streams to its clock."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
-from importlib.util import find_spec
-from pathlib import Path
-from typing import Any
+from typing import Unpack
 
-import polars as pl
-
-from roadgaze.core.clock import check_overlap, to_scene_time
-from roadgaze.core.drive import Drive, Notes
-from roadgaze.core.errors import InputError
+from roadgaze.core.camera import Camera
+from roadgaze.core.drive import Drive, Glasses, Notes
+from roadgaze.core.errors import InputError, reading
+from roadgaze.formats import images, video
+from roadgaze.formats.find import find_drives
+from roadgaze.formats.options import DriveOptions, Location
+from roadgaze.formats.readers import (
+    TABLES,
+    find_recordings,
+    is_scene_gaze,
+    is_tracker_export,
+    read_recording,
+)
 from roadgaze.formats.spec import DriveSpec, StreamFile
+from roadgaze.formats.streams import with_streams
 
-# Each has find(path) -> list[DriveSpec] and read(spec, notes) -> Drive. The first to find wins.
-_FORMATS = ("dreyeve", "bdda", "lbw", "trackers", "datad", "video", "images")
-# Each module has read_<role>(file, camera, notes) -> TimedTable.
-_STREAM_MODULES = {
-    "telemetry": "telemetry",
-    "gaze": "gaze",
-    "objects": "objects",
-    "labels": "labels",
-    "intersections": "labels",
-    "segments": "segments",
-}
-_FILES = ("osm", "annotations", "reference")
+__all__ = ["find_drives", "open_drive", "open_drives", "open_spec"]
 
 
-def open_drive(path: str | Path, **options: Any) -> Drive:
-    """Open one drive. The options are those of `find_drives`."""
-    specs = find_drives([path], **options)
+def open_drive(path: Location | None = None, **options: Unpack[DriveOptions]) -> Drive:
+    """Open one drive. Streams take a path or a Polars frame, and may make a drive without `path`.
+
+    The options are those of the command line, with their units: `telemetry_offset_s`, `fov_deg`.
+    """
+    specs = find_drives([] if path is None else [path], **options)
     if len(specs) > 1:
         raise InputError(f"{path} holds {len(specs)} drives. Name one, or use open_drives.")
     return open_spec(specs[0])
 
 
-def open_drives(*paths: str | Path, **options: Any) -> list[Drive]:
-    """Open every drive in `paths`. The options are those of `find_drives`."""
+def open_drives(*paths: Location, **options: Unpack[DriveOptions]) -> list[Drive]:
+    """Open every drive in `paths`. The options are those of `open_drive`."""
     return [open_spec(spec) for spec in find_drives(paths, **options)]
 
 
-def find_drives(
-    paths: Iterable[str | Path],
-    *,
-    runs: str | None = None,
-    split: str | None = None,
-    columns: Mapping[str, str] | None = None,
-    **options: Any,
-) -> list[DriveSpec]:
-    """Describe the drives in `paths` without reading their streams.
-
-    Options are a stream's file (`telemetry=`), its offset (`telemetry_offset_s=`), another file
-    (`annotations=`, `osm=`) or a field of `Camera` (`fov_deg=`).
-    """
-    options = {name: value for name, value in options.items() if value is not None}
-    specs = [spec for path in paths for spec in _find(Path(path))]
-    if runs:
-        spans = [[int(end) for end in span.split("-")] for span in runs.split(",")]
-        specs = [s for s in specs if any(r[0] <= int(s.info["run"]) <= r[-1] for r in spans)]
-    if split:
-        specs = [spec for spec in specs if spec.info.get("split") == split]
-    streams = {
-        role: StreamFile(
-            Path(options.pop(role)), options.pop(f"{role}_offset_s", None), columns or {}
-        )
-        for role in _STREAM_MODULES
-        if role in options
-    }
-    files = {role: Path(options.pop(role)) for role in _FILES if role in options}
-    return [
-        replace(
-            spec,
-            streams={**spec.streams, **streams},
-            files={**spec.files, **files},
-            camera={**spec.camera, **options},
-        )
-        for spec in specs
-    ]
-
-
 def open_spec(spec: DriveSpec) -> Drive:
-    """Open a described drive."""
-    base: Drive = import_module(f"roadgaze.formats.{spec.format}").read(spec, Notes())
-    base = base.replace(
-        camera=base.camera.stating(**spec.camera),
-        areas=spec.areas or base.areas,
+    """Open a described drive. Its tables and pictures are read when they are first used."""
+    return _open(spec, Notes())
+
+
+def _open(spec: DriveSpec, notes: Notes) -> Drive:
+    if spec.fault:
+        raise InputError(spec.fault)
+    with reading(spec.source):
+        for path in (file.path for file in spec.streams.values() if file.rows is None):
+            path.stat()
+        spec = _with_gaze_placed(spec, notes)
+        drive = _scene(spec, notes)
+        if "glasses" in spec.streams:
+            drive = drive.replace(glasses=partial(_glasses, spec, notes))
+        return with_streams(drive, spec)
+
+
+def _scene(spec: DriveSpec, notes: Notes) -> Drive:
+    """The source with the stated video, camera, areas and start time."""
+    stated, changes = dict(spec.camera), {}
+    filmed = _scene(_pictures(spec), notes) if "video" in spec.streams else None
+    if filmed is not None:
+        stated |= {"width_px": filmed.camera.width_px, "height_px": filmed.camera.height_px}
+        changes["video"] = filmed.video
+    base = read_recording(replace(spec, camera=stated), notes)
+    camera = base.camera if filmed is None else base.camera.stating(fps=filmed.camera.fps)
+    starts = (spec.start_unix_s, base.start_unix_s, filmed and filmed.start_unix_s)
+    return base.replace(
+        camera=_stated_camera(camera, stated, spec),
+        start_unix_s=next((start for start in starts if start is not None), None),
+        areas=[*{area.name: area for area in (*base.areas, *spec.areas)}.values()],
         info={**base.info, **spec.info},
         files={**base.files, **spec.files},
-    )
-    return base.replace(
-        **{role: partial(_read_stream, role, file, base) for role, file in spec.streams.items()}
+        **changes,
     )
 
 
-def _find(path: Path) -> list[DriveSpec]:
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
-    for name in filter(lambda name: find_spec(f"roadgaze.formats.{name}"), _FORMATS):
-        specs: list[DriveSpec] = import_module(f"roadgaze.formats.{name}").find(path)
-        if specs:
-            return specs
-    raise InputError(f"{path} is not a kind of drive that roadgaze reads.")
+def _pictures(spec: DriveSpec) -> DriveSpec:
+    path = spec.streams["video"].path
+    found = images.find(path) or video.find(path)
+    if len(found) != 1:
+        raise InputError(f"{path} is not a video, an image or a folder of numbered frames.")
+    return replace(found[0], camera=spec.camera)
 
 
-def _read_stream(role: str, file: StreamFile, base: Drive) -> pl.DataFrame:
-    read = getattr(import_module(f"roadgaze.formats.{_STREAM_MODULES[role]}"), f"read_{role}")
-    table = read(file, base.camera, base.notes)
-    rows = to_scene_time(
-        table, stream=role, scene_start_unix_s=base.start_unix_s, offset_s=file.offset_s
+def _stated_camera(camera: Camera, stated: dict[str, object], spec: DriveSpec) -> Camera:
+    """What the user states fills in the camera, but cannot resize or retime a recording."""
+    recorded = {"width_px", "height_px", "fps"} - set(camera.assumed)
+    for name in sorted(recorded & stated.keys()):
+        actual, given = getattr(camera, name), stated[name]
+        if abs(given - actual) > (0.01 * actual if name == "fps" else 0):
+            raise InputError(
+                f"{spec.source} was recorded with {name} {actual:g}, but {given} is given. State "
+                "a frame size or rate only for drives whose files do not hold one."
+            )
+    return camera.stating(**{name: stated[name] for name in stated.keys() - recorded})
+
+
+def _with_gaze_placed(spec: DriveSpec, notes: Notes) -> DriveSpec:
+    """Decide whose pixels the gaze is in: the scene camera's, or those of glasses beside it."""
+    gaze = spec.streams.get("gaze")
+    if "glasses_gaze" in spec.streams and "glasses" not in spec.streams:
+        return _moved(spec, "glasses_gaze", "glasses")
+    if gaze is None or "glasses_gaze" in spec.streams:
+        return spec
+    if "glasses" in spec.streams:
+        scene_gaze = is_tracker_export(spec.streams["glasses"]) or is_scene_gaze(gaze)
+        return spec if scene_gaze else _moved(spec, "gaze", "glasses_gaze")
+    if not is_tracker_export(gaze) or spec.format not in (TABLES, "video", "images"):
+        return _moved(spec, "gaze", "glasses") if is_tracker_export(gaze) else spec
+    export = find_recordings(gaze.path)[0]
+    if spec.format != TABLES and spec.camera.get("mount") != "head":
+        own = read_recording(export, notes).video
+        if own is None or own.path is None or not own.path.samefile(spec.source):
+            return _moved(spec, "gaze", "glasses")
+    if gaze.offset_s is not None:
+        return spec
+    # The glasses are the scene camera, so their export is the drive.
+    streams = {role: file for role, file in spec.streams.items() if role != "gaze"}
+    if spec.format != TABLES:
+        streams["video"] = StreamFile(spec.source)
+    return replace(
+        spec, source=export.source, format=export.format, options=export.options, streams=streams
     )
-    if role in ("telemetry", "gaze", "objects"):
-        check_overlap(rows, base.frame_times_s, source=table.source, stream=role)
-    return rows
+
+
+def _moved(spec: DriveSpec, role: str, to: str) -> DriveSpec:
+    streams = {to if name == role else name: file for name, file in spec.streams.items()}
+    return replace(spec, streams=streams)
+
+
+def _glasses(spec: DriveSpec, notes: Notes) -> Glasses:
+    file, gaze = spec.streams["glasses"], spec.streams.get("glasses_gaze")
+    found = find_recordings(file.path)
+    if len(found) != 1:
+        raise InputError(f"{file.path} is neither a tracker's export nor the glasses' video.")
+    camera: dict[str, object] = {"mount": "head"}
+    if "glasses_fov_deg" in spec.options:
+        camera["fov_deg"] = spec.options["glasses_fov_deg"]
+    head = _open(replace(found[0], camera=camera, streams={"gaze": gaze} if gaze else {}), notes)
+    if head.gaze is None:
+        raise InputError(f"{file.path} has no gaze. Give the glasses' gaze with --glasses-gaze.")
+    offset_s = spec.options.get("glasses_offset_s", file.offset_s)
+    # A video's own creation time is too coarse to join gaze by; a stated start is not.
+    if offset_s is None and spec.start_unix_s and head.start_unix_s and found[0].format != "video":
+        offset_s = head.start_unix_s - spec.start_unix_s
+    return Glasses(head.camera, head.gaze, head.video, offset_s)

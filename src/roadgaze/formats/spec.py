@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from roadgaze.core.areas import Area
 
 
@@ -13,12 +15,14 @@ class StreamFile:
     """A file that supplies one stream.
 
     `offset_s` is the scene time of the file's time 0. `columns` renames the file's columns to
-    ours, which also settles their units.
+    ours, which also settles their units. `rows` is a frame given in place of a file; `path` then
+    only names it in messages.
     """
 
     path: Path
     offset_s: float | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
+    rows: pl.DataFrame | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class DriveSpec:
     or replaces its streams, by role: video, telemetry, route, gaze, glasses, objects, labels,
     intersections or segments. `files` holds osm, annotations and reference. `camera` holds stated
     fields of `Camera`, and `options` what only one format needs, such as a clip's number.
+    `start_unix_s` is the stated time of the first frame. `fault` is why a drive of a batch could
+    not be described; opening it raises that.
     """
 
     name: str
@@ -40,3 +46,5 @@ class DriveSpec:
     areas: tuple[Area, ...] = ()
     info: Mapping[str, str] = field(default_factory=dict)
     options: Mapping[str, Any] = field(default_factory=dict)
+    start_unix_s: float | None = None
+    fault: str | None = None

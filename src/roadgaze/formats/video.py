@@ -1,70 +1,246 @@
 """Video files, through PyAV. Times are the container's own timestamps."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import cast
 
 import av
+import cv2
 import numpy as np
+from av.container import InputContainer
+from av.video import VideoStream
+from av.video.reformatter import VideoReformatter
 
 from roadgaze.core.arrays import Floats, Pixels
 from roadgaze.core.camera import Camera
 from roadgaze.core.clock import TOLERANCE_S
 from roadgaze.core.drive import Drive, Notes
-from roadgaze.core.errors import InputError
+from roadgaze.core.errors import InputError, reading
 from roadgaze.core.frames import Frame, Video
+from roadgaze.core.limits import MAX_FRAME_PIXELS, check_frame_size
+from roadgaze.formats.dates import unix_s_of
 from roadgaze.formats.spec import DriveSpec
+from roadgaze.formats.video_index import VideoIndex, packets, read_index
 
-SUFFIXES = (".mp4", ".mov", ".avi", ".mkv", ".webm", ".m4v", ".ts", ".mts", ".mpg", ".wmv")
+SUFFIXES = (
+    *(".mp4", ".mov", ".m4v", ".3gp", ".avi", ".mkv", ".webm", ".ts", ".mts", ".m2ts"),
+    *(".mpg", ".mpeg", ".wmv", ".asf", ".flv", ".ogv", ".mxf"),
+)
+# A file with a video's ending may hold a playlist, which must not lead to other files or hosts.
+_CONTAINERS = "mov,avi,matroska,mpegts,mpeg,asf,flv,ogg,mxf"
+_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
+_RATE_PACKETS = 60
+_CLOCK_SET_UNIX_S = 946_771_200
+"""The second day of 2000. A camera whose clock was never set reports an earlier time."""
+_per_thread = threading.local()
 
 
 class VideoFile(Video):
-    """A video file's frames, upright, timed from the first."""
+    """A video file's frames as a player shows them: upright, with square pixels.
+
+    `frames` gives exactly one frame for each of `times_s`. One that is damaged shows the picture
+    before it, and is noted.
+    """
 
     path: Path
 
     def __init__(self, path: Path, notes: Notes) -> None:
         self.path, self._notes = path, notes
-        try:
-            with av.open(path) as container:
-                stream = container.streams.video[0]
-                first = next(container.decode(stream))
-                self.fps = float(stream.average_rate or stream.guessed_rate or 25)
-        except (av.FFmpegError, IndexError, StopIteration) as error:
-            raise InputError(f"{path} has no readable video frame.") from error
-        self._first_pts = first.pts or 0
-        self._quarter_turns = round(first.rotation / 90) % 4
-        height, width = self._upright(first).shape[:2]
-        self.size_wh = (width, height)
+        with self._opened() as (container, stream):
+            check_frame_size(stream.width, stream.height, path)
+            head = list(islice(source := packets(container, stream), _RATE_PACKETS))
+            first = next(_decoded(stream, chain(head, source)), None)
+            if first is None:
+                raise InputError(f"{path} has no readable video frame.")
+            # AVI and MPEG program streams leave out presentation times.
+            self._by_order = container.format.name in ("avi", "mpeg") or first.pts is None
+            self._first_tick = None if self._by_order else first.pts
+            self._tick_s = float(stream.time_base or 0)
+            self.fps = _rate(stream, [p.dts if self._by_order else p.pts for p in head])
+            self.start_unix_s = _creation_unix_s({**stream.metadata, **container.metadata})
+            self._turns = round(first.rotation / 90) % 4
+            width = round(first.width * (stream.sample_aspect_ratio or 1))
+        check_frame_size(width, first.height, path)
+        self.size_wh = (first.height, width) if self._turns % 2 else (width, first.height)
 
     @cached_property
     def times_s(self) -> Floats:
-        with av.open(self.path) as container:
-            stream = container.streams.video[0]
-            stamps = [packet.pts for packet in container.demux(stream) if packet.pts is not None]
-            ticks = np.sort(stamps) - self._first_pts
-            return cast(Floats, ticks[ticks >= 0] * float(stream.time_base or 0))
+        return (self._index.ticks - self._index.ticks[0]) * self._tick_s
 
     def frames(self, start_s: float = 0.0) -> Iterator[Frame]:
-        with av.open(self.path) as container:
-            stream = container.streams.video[0]
+        at = int(np.searchsorted(self.times_s, start_s - TOLERANCE_S))
+        count, held = len(self.times_s), None
+        if at == count:
+            return
+        with self._opened() as (container, stream):
             stream.thread_type = "AUTO"
-            tick_s = float(stream.time_base or 0)
-            if start_s > 0:
-                container.seek(self._first_pts + int(start_s / tick_s), stream=stream)
-            for picture in container.decode(stream):
-                time_s = ((picture.pts or 0) - self._first_pts) * tick_s
-                if time_s >= start_s - TOLERANCE_S:
-                    yield Frame(time_s, partial(self._upright, picture))
+            find = self._in_order if self._by_order else self._by_timestamp
+            for index, picture in find(container, stream, at):
+                if at <= index < count:
+                    yield from self._repeated(picture if held is None else held, at, index)
+                    yield self._frame(index, picture)
+                    at = index + 1
+                held = picture
+        if held is None:
+            raise InputError(f"{self.path} is damaged: no frame after {start_s:.2f} s is readable.")
+        yield from self._repeated(held, at, count)
 
-    def _upright(self, picture: av.VideoFrame) -> Pixels:
-        rgb = np.rot90(picture.to_ndarray(format="rgb24"), self._quarter_turns)
-        return cast(Pixels, np.ascontiguousarray(rgb))
+    @cached_property
+    def _index(self) -> VideoIndex:
+        with self._opened() as (container, stream):
+            index = read_index(self.path, container, stream, self._notes, by_order=self._by_order)
+        # Packets before the first keyframe cannot be decoded.
+        first = self._first_tick if self._first_tick is not None else index.key_ticks[:1].sum()
+        ticks = index.ticks[index.ticks >= first]
+        if not len(ticks):
+            raise InputError(f"{self.path} has no timestamps. Save it again as MP4.")
+        return VideoIndex(ticks, index.key_ticks)
+
+    @contextmanager
+    def _opened(self) -> Iterator[tuple[InputContainer, VideoStream]]:
+        with reading(self.path):
+            self.path.open("rb").close()
+        options = {"format_whitelist": _CONTAINERS, "max_pixels": str(MAX_FRAME_PIXELS)}
+        try:
+            container = av.open(self.path.absolute(), options=options, metadata_errors="ignore")
+        except av.FFmpegError as error:
+            raise InputError(
+                f"{self.path} has no readable video frame. It is not a video, or its recording "
+                "stopped before the file was finished."
+            ) from error
+        with container:
+            stream = container.streams.best("video")
+            if not isinstance(stream, VideoStream) or stream.codec_context is None:
+                raise InputError(f"{self.path} has no readable video frame.")
+            yield container, stream
+
+    def _by_timestamp(
+        self, container: InputContainer, stream: VideoStream, wanted: int
+    ) -> Iterator[tuple[int, av.VideoFrame]]:
+        """Each picture with its frame's index, from frame `wanted` or before."""
+        ticks = self._index.ticks
+        # MPEG-TS seeks to any packet, so only the keyframe before the last is surely early enough.
+        self._seek(container, stream, wanted, keys_back=2 if "ts" in container.format.name else 1)
+        for picture in _decoded(stream, packets(container, stream)):
+            index = len(ticks) if picture.pts is None else int(ticks.searchsorted(picture.pts))
+            if index < len(ticks) and ticks[index] == picture.pts:
+                yield index, picture
+
+    def _in_order(
+        self, container: InputContainer, stream: VideoStream, wanted: int
+    ) -> Iterator[tuple[int, av.VideoFrame]]:
+        """The same without presentation times: pictures take their packets' places in turn."""
+        ticks = self._index.ticks
+        reordered = stream.codec_context.has_b_frames
+        if container.format.name == "avi" and not reordered:
+            self._seek(container, stream, wanted, keys_back=1)
+            source = (_stamped(packet, packet.dts) for packet in packets(container, stream))
+            for picture in _decoded(stream, source):
+                yield int(ticks.searchsorted(picture.pts or 0)), picture
+            return
+        skipped = self._packets_to_skip(wanted) if container.format.name == "avi" else 0
+        source = (
+            p for p in packets(container, stream) if not skipped or (p.dts or 0) >= ticks[skipped]
+        )
+        yield from enumerate(_decoded(stream, source), skipped)
+
+    def _packets_to_skip(self, wanted: int) -> int:
+        """The index of a keyframe before frame `wanted` from which every packet gives a picture."""
+        ticks, keys = self._index.ticks, self._index.key_ticks
+        bounds = ticks.searchsorted(keys[keys <= ticks[wanted]][-1:])
+        if not len(bounds) or bounds[0] == 0:
+            return 0
+        with self._opened() as (container, stream):
+            container.seek(int(ticks[bounds[0]]), stream=stream)
+            trial = list(islice(packets(container, stream), 8))
+            closed = trial[0].dts == ticks[bounds[0]] and sum(
+                1 for _ in _decoded(stream, trial)
+            ) == len(trial)
+        return int(bounds[0]) if closed else 0
+
+    def _seek(
+        self, container: InputContainer, stream: VideoStream, wanted: int, *, keys_back: int
+    ) -> None:
+        keys = self._index.key_ticks
+        earlier = keys[keys <= self._index.ticks[wanted]]
+        if len(earlier) > keys_back:
+            with suppress(av.FFmpegError):  # a file without an index is decoded from its start
+                container.seek(int(earlier[-keys_back]), stream=stream)
+
+    def _repeated(self, picture: av.VideoFrame, start: int, stop: int) -> Iterator[Frame]:
+        if start < stop:
+            self._notes.add(
+                f"{self.path} is damaged at {self.times_s[start]:.2f} s: {stop - start} frames "
+                "could not be decoded, and show the picture before them."
+            )
+        return (self._frame(index, picture) for index in range(start, stop))
+
+    def _frame(self, index: int, picture: av.VideoFrame) -> Frame:
+        shown = partial(self._shown, picture)
+        return Frame(float(self.times_s[index]), partial(shown, "rgb24"), partial(shown, "gray"))
+
+    def _shown(self, picture: av.VideoFrame, pixel_format: str) -> Pixels:
+        # The same as `picture.to_ndarray(format=...)`, which sets up a new converter each time.
+        converters = vars(_per_thread)
+        if pixel_format not in converters:
+            converters[pixel_format] = VideoReformatter()
+        pixels = converters[pixel_format].reformat(picture, format=pixel_format).to_ndarray()
+        if self._turns:
+            pixels = cv2.rotate(pixels, _TURNS[self._turns])
+        if pixels.shape[1::-1] != self.size_wh:
+            pixels = cv2.resize(pixels, self.size_wh, interpolation=cv2.INTER_LINEAR)
+        return cast(Pixels, np.ascontiguousarray(pixels))
+
+
+def _stamped(packet: "av.Packet[VideoStream]", pts: int | None) -> "av.Packet[VideoStream]":
+    packet.pts = pts
+    return packet
+
+
+def _decoded(
+    stream: VideoStream, source: "Iterable[av.Packet[VideoStream]]"
+) -> Iterator[av.VideoFrame]:
+    """The pictures of the packets that can be decoded."""
+    for packet in chain(source, [None]):
+        try:
+            pictures = stream.codec_context.decode(packet)
+        except av.FFmpegError:
+            continue
+        yield from pictures
+
+
+def _rate(stream: VideoStream, ticks: Iterable[int | None]) -> float:
+    """The header's frame rate if the first timestamps bear it out, else theirs."""
+    stated = [float(rate) for rate in (stream.average_rate, stream.guessed_rate) if rate]
+    steps = [b - a for a, b in pairwise(sorted({tick for tick in ticks if tick is not None}))]
+    if not steps:
+        return stated[0] if stated else Camera.fps
+    usual = 1 / (float(np.median(steps)) * float(stream.time_base or 1))
+    return next((rate for rate in stated if abs(rate / usual - 1) < 0.05), usual)
+
+
+def _creation_unix_s(tags: dict[str, str]) -> float | None:
+    # Apple's tag is the start of the recording; its creation_time is when the file was exported.
+    text = tags.get("com.apple.quicktime.creationdate") or tags.get("creation_time")
+    with suppress(InputError):
+        if text and (unix_s := unix_s_of(text)) >= _CLOCK_SET_UNIX_S:
+            return unix_s
+    return None
+
+
+def videos_in(folder: Path) -> list[Path]:
+    """A folder's video files, by name."""
+    return sorted(p for p in folder.glob("[!.]*") if p.suffix.lower() in SUFFIXES and p.is_file())
 
 
 def find(path: Path) -> list[DriveSpec]:
-    return [DriveSpec(path.stem, path, "video")] if path.suffix.lower() in SUFFIXES else []
+    """A video, or each video of a folder."""
+    files = videos_in(path) if path.is_dir() else [path] if path.suffix.lower() in SUFFIXES else []
+    return [DriveSpec(file.stem, file, "video") for file in files]
 
 
 def read(spec: DriveSpec, notes: Notes) -> Drive:

@@ -1,0 +1,196 @@
+"""Telemetry that no road vehicle can produce is set to missing, and its place is noted.
+
+Each check looks only backwards in time, so cutting a file short changes no earlier row. The one
+exception is a whole track with latitude and longitude swapped, which only its headings can show.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from roadgaze.core.arrays import Bools, Floats, Ints
+from roadgaze.core.clock import latest_known
+from roadgaze.core.drive import Notes
+from roadgaze.core.route import EARTH_RADIUS_M
+from roadgaze.core.telemetry import EXPIRY_S, RANGES
+
+_PAIRS = (("lat", "lon"), ("x_m", "y_m"))
+_METRES_PER_DEG = EARTH_RADIUS_M * np.pi / 180
+_STOPPED_KMH = 0.5
+_DRIFT_M = (3.0, 50.0)
+"""How far a fix must wander while stopped to be drift; beyond that, the speed is what is wrong."""
+_HELD_S = 1.0
+"""A logger may repeat a 1 Hz reading at its own rate, and then step by a whole second's change."""
+
+Distance = Callable[[Any, Any], Any]
+
+
+@dataclass(frozen=True)
+class _Pace:
+    """The most that a reading changes: `slack` at once and `per_s` over time.
+
+    A level beyond that is believed once it has lasted `patience_s`.
+    """
+
+    slack: float
+    per_s: float
+    patience_s: float
+
+
+_SPEED_PACE = _Pace(slack=10, per_s=40, patience_s=0.5)
+_POSITION_PACE = _Pace(slack=100, per_s=RANGES["speed_kmh"][1] / 3.6, patience_s=30)
+
+
+@dataclass(frozen=True, eq=False)
+class _Fault:
+    columns: tuple[str, ...]
+    rows: Ints
+    why: str
+
+
+def without_impossible(
+    rows: pl.DataFrame, place: Callable[[int], str], notes: Notes
+) -> pl.DataFrame:
+    """Set impossible readings to null and note where they were; `place` names a row's origin.
+
+    Jumps and drift are found only if `rows` has `time_s`, in order.
+    """
+    values = {n: rows[n].to_numpy().astype(float) for n in RANGES if n in rows.columns}
+    time_s = rows["time_s"].to_numpy() if "time_s" in rows.columns else None
+    changed = set()
+    for fault in _faults(values, time_s):
+        if len(fault.rows):
+            first, count = int(fault.rows[0]), len(fault.rows)
+            shown = " and ".join(f"{name} is {values[name][first]:g}" for name in fault.columns)
+            done = "It was" if count == 1 else f"{count} such readings were"
+            notes.add(f"{place(first)}: {shown}, {fault.why}. {done} set to missing.")
+            for name in fault.columns:
+                values[name][fault.rows] = np.nan
+            changed |= set(fault.columns)
+    return rows.with_columns(pl.Series(name, values[name], nan_to_null=True) for name in changed)
+
+
+def _faults(values: dict[str, Floats], time_s: Floats | None) -> Iterator[_Fault]:
+    """Each kind of fault, found after the earlier kinds were taken out of `values`."""
+    pairs = [pair for pair in _PAIRS if pair[0] in values and pair[1] in values]
+    if _PAIRS[0] in pairs:
+        yield from _bad_fixes(values["lat"], values["lon"])
+    for name in values:
+        low, high = RANGES[name]
+        outside = np.flatnonzero((values[name] < low) | (values[name] > high))
+        columns = next((pair for pair in pairs if name in pair), (name,))
+        yield _Fault(
+            columns, outside, f"which is impossible ({name} goes from {low:g} to {high:g})"
+        )
+    if time_s is None:
+        return
+    if "speed_kmh" in values:
+        spikes = _jumps(time_s, values["speed_kmh"], _SPEED_PACE, _difference)
+        yield _Fault(("speed_kmh",), spikes, "a jump that no vehicle can make")
+    for pair in pairs:
+        distance = _ground_m if pair == _PAIRS[0] else _difference
+        jumps = _jumps(time_s, _points(values, pair), _POSITION_PACE, distance)
+        yield _Fault(pair, jumps, "too far from the position before it")
+    if _PAIRS[0] in pairs:
+        yield from _bad_track(values, time_s)
+
+
+def _bad_fixes(lat: Floats, lon: Floats) -> Iterator[_Fault]:
+    yield _Fault(_PAIRS[0], np.flatnonzero((lat == 0) & (lon == 0)), "which means no GPS fix")
+    longitude = (abs(lat) > 90) & (abs(lat) <= 180) | (lat == lon) & (abs(lat) > 1) & (lat % 1 != 0)
+    yield _Fault(_PAIRS[0], np.flatnonzero(longitude), "so lat holds a longitude")
+
+
+def _bad_track(values: dict[str, Floats], time_s: Floats) -> Iterator[_Fault]:
+    if "heading_deg" in values and _swapped(_points(values, _PAIRS[0]), values["heading_deg"]):
+        fixed = np.flatnonzero(np.isfinite(values["lat"]))
+        yield _Fault(_PAIRS[0], fixed, "but the headings show that the two columns are swapped")
+    if "speed_kmh" in values:
+        speed_kmh = latest_known(time_s, time_s, values["speed_kmh"], max_age_s=EXPIRY_S)
+        drift = _drift(_points(values, _PAIRS[0]), speed_kmh < _STOPPED_KMH)
+        yield _Fault(_PAIRS[0], drift, "which is GPS drift, as the vehicle is stopped")
+
+
+def _points(values: dict[str, Floats], pair: tuple[str, str]) -> NDArray[Any]:
+    """Positions as complex numbers; for a fix, latitude is the real part."""
+    return values[pair[0]] + 1j * values[pair[1]]
+
+
+def _difference(first: Any, second: Any) -> Any:
+    return abs(second - first)
+
+
+def _ground_m(first: Any, second: Any) -> Any:
+    return abs(_step_m(first, second))
+
+
+def _step_m(first: Any, second: Any) -> Any:
+    """From one fix to another as north + i east, in metres, so that its angle is a heading."""
+    step = second - first
+    east = ((step.imag + 180) % 360 - 180) * np.cos(np.radians(first.real))
+    return (step.real + 1j * east) * _METRES_PER_DEG
+
+
+def _jumps(time_s: Floats, values: NDArray[Any], pace: _Pace, distance: Distance) -> Ints:
+    """The readings that are out of reach of the last one that was believed."""
+    known = np.flatnonzero(np.isfinite(values))
+    time_s, values = time_s[known], values[known]
+    steps = distance(values[:-1], values[1:])
+    if not (steps > pace.slack).any():
+        return known[:0]
+    hold_s = _hold_s(time_s, (steps > 0) & (steps <= pace.slack))
+    sudden = np.r_[
+        False, steps > pace.slack + pace.per_s * np.maximum(np.diff(time_s), hold_s[:-1])
+    ]
+    wrong, at = [], 0
+    for start in np.flatnonzero(sudden).tolist():
+        # Coming back from a reading that was only just within reach is no jump.
+        if start <= at or (start > 1 and distance(values[start - 2], values[start]) <= pace.slack):
+            continue
+        believed, level_s = start - 1, time_s[start]
+        # One or two readings are too few to hold against all that follow.
+        patience_s = 0.0 if start <= 2 else pace.patience_s
+        for at in range(start, len(values)):
+            reach = pace.slack + pace.per_s * max(time_s[at] - time_s[believed], hold_s[believed])
+            level_s = time_s[at] if sudden[at] else level_s
+            lasted = not sudden[at] and time_s[at] - level_s >= patience_s
+            if lasted or distance(values[believed], values[at]) <= reach:
+                break
+            wrong.append(at)
+    return known[wrong]
+
+
+def _hold_s(time_s: Floats, changes: Bools) -> Floats:
+    """At each reading, the shortest time that the logger has so far taken between two changes."""
+    changed = np.flatnonzero(changes) + 1
+    waits_s = np.full(len(time_s), _HELD_S)
+    waits_s[changed[1:]] = np.diff(time_s[changed])
+    return np.minimum.accumulate(waits_s)
+
+
+def _swapped(fixes: NDArray[Any], heading_deg: Floats) -> bool:
+    known = np.isfinite(fixes) & np.isfinite(heading_deg)
+    stride = known.sum() // 2000 + 1
+    fixes, heading = fixes[known][::stride], np.exp(1j * np.radians(heading_deg[known][::stride]))
+    errors_deg = []
+    for track in (fixes, 1j * fixes.conj()):
+        steps = _step_m(track[:-1], track[1:])
+        moving = abs(steps) > 0.2
+        if moving.sum() < 10:
+            return False
+        errors_deg.append(np.median(abs(np.angle(steps / heading[1:], deg=True))[moving]))
+    return bool(errors_deg[0] > 30 and errors_deg[1] < 10)
+
+
+def _drift(fixes: NDArray[Any], stopped: Bools) -> Ints:
+    """The fixes of each stop that wander from its first."""
+    stop = np.cumsum(~stopped)
+    rows = np.flatnonzero(stopped & np.isfinite(fixes))
+    first = rows[np.searchsorted(stop[rows], stop[rows])]
+    wander_m = _ground_m(fixes[first], fixes[rows])
+    drifted: Ints = rows[(wander_m > _DRIFT_M[0]) & (wander_m < _DRIFT_M[1])]
+    return drifted

@@ -1,0 +1,83 @@
+"""When each frame of a video file is shown, from its packets and without decoding them."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video import VideoStream
+
+from roadgaze.core.arrays import Ints
+from roadgaze.core.drive import Notes
+from roadgaze.core.errors import InputError
+
+_REORDERED_S = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class VideoIndex:
+    """Timestamps in the stream's ticks, rising: of every frame, and of the keyframes."""
+
+    ticks: Ints
+    key_ticks: Ints
+
+
+def packets(container: InputContainer, stream: VideoStream) -> "Iterator[av.Packet[VideoStream]]":
+    """The stream's packets, as far as the file can be read."""
+    with suppress(av.FFmpegError):
+        yield from (packet for packet in container.demux(stream) if packet.size)
+
+
+def read_index(
+    path: Path, container: InputContainer, stream: VideoStream, notes: Notes, *, by_order: bool
+) -> VideoIndex:
+    """Index an opened file, and note what it has lost.
+
+    `by_order` takes the decoding times, for a container that stores no presentation times.
+    """
+    tick_s = float(stream.time_base or 0)
+    ticks: list[int] = []
+    keys: list[int] = []
+    count, broken_end = 0, False
+    for packet in packets(container, stream):
+        count += 1
+        tick = packet.dts if by_order else packet.pts
+        if tick is not None and not packet.is_discard:
+            ticks.append(tick)
+            broken_end = packet.is_corrupt
+            if packet.is_keyframe:
+                keys.append(tick)
+    if len(ticks) > 1 and (back := np.diff(ticks) * tick_s < -_REORDERED_S).any():
+        raise InputError(
+            f"{path}: the timestamps start again at frame {back.argmax() + 1}, so it is several "
+            "recordings joined end to end. Split it, or join them with a video editor."
+        )
+    if broken_end and len(ticks) > 1:
+        ticks.pop()
+    shown = np.unique(np.array(ticks, np.int64))
+    if len(shown) > 1:
+        read_s = float(shown[-1] - shown[0] + np.diff(shown).max()) * tick_s
+        stated_s = _stated_s(container, stream, count)
+        if stated_s > read_s + 0.1 or broken_end:
+            of = f" of the {stated_s:.2f} s in its header" if stated_s > read_s else ""
+            notes.add(
+                f"{path} is cut short: {len(shown)} frames ({read_s:.2f} s{of}) are readable, and "
+                "the rest is lost."
+            )
+    return VideoIndex(shown, np.array(keys, np.int64))
+
+
+def _stated_s(container: InputContainer, stream: VideoStream, packet_count: int) -> float:
+    """How long the header says the video is; 0 if it does not say, or all its frames are there."""
+    tick_s = float(stream.time_base or 0)
+    if container.format.name == "avi":
+        return stream.frames * tick_s
+    if stream.frames:
+        return (stream.duration or 0) * tick_s if stream.frames > packet_count else 0.0
+    with suppress(KeyError, ValueError):  # Matroska: the end of this stream, as 00:01:02.5
+        hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
+        return 3600 * hours + 60 * minutes + seconds - (stream.start_time or 0) * tick_s
+    return 0.0
