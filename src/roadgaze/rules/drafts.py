@@ -1,0 +1,171 @@
+"""A policy in the making, and the EM steps that tune its numbers."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from roadgaze.core.arrays import Bools, Floats, Ints
+from roadgaze.rules.chains import CONSTANT, Chain, Examples
+from roadgaze.rules.episodes import Trellis
+from roadgaze.rules.expressions import Expression, Values
+from roadgaze.rules.inference import Posterior, run_free
+from roadgaze.rules.penalties import Penalty
+from roadgaze.rules.policy import Policy, Rule, first_to_fire
+
+_NATS_ON_COURSE = 0.1
+
+Guards: TypeAlias = Mapping[int, Chain]
+"""The guards that leave one label, by the label they lead to, in the order they are tried."""
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """`guards` by previous label, with the posterior and the penalised log-likelihood they give.
+
+    `score` adds to that `evidence` a little for following the demonstrations when running free.
+    """
+
+    guards: Mapping[int, Guards]
+    choices: Floats
+    posterior: Posterior
+    evidence: float
+    score: float
+
+    def chains(self, but: int | None = None) -> list[Chain]:
+        """Every guard, except those that leave the label `but`."""
+        return [c for at, guards in self.guards.items() if at != but for c in guards.values()]
+
+    def expressions(self) -> list[Expression]:
+        return sorted({e for chain in self.chains() for e in chain.expressions}, key=str)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What a search works on. `infer` is the E-step.
+
+    Where `course` (T, S) gives the states that the demonstrations probably took, a policy also
+    gains by keeping to them unaided. The likelihood never asks how a policy recovers from a wrong
+    label, so it cannot tell many policies apart that differ greatly when they run free.
+    """
+
+    trellis: Trellis
+    labels: tuple[str, ...]
+    rest: str | None
+    penalty: Penalty
+    infer: Callable[[Trellis, Floats], Posterior]
+    course: Floats | None = None
+
+    def policy(self, guards: Mapping[int, Guards]) -> Policy:
+        rules = tuple(
+            Rule(self.labels[source], self.labels[target], chain.guard())
+            for source in sorted(guards)
+            for target, chain in guards[source].items()
+        )
+        return Policy(self.labels, rules, self.rest)
+
+    def resting(self, source: int) -> int:
+        return source if self.rest is None else self.labels.index(self.rest)
+
+    def markov_chain(self) -> Draft:
+        """The best policy without tests, from one that mostly keeps its label."""
+        guards = {
+            source: {
+                target: CONSTANT
+                for target in range(len(self.labels))
+                if target != self.resting(source)
+                and (self.trellis.successors[group, target] >= 0).any()
+            }
+            for source, group in enumerate(self.trellis.groups)
+        }
+        return self.tuned(self.draft(guards), steps=15)
+
+    def draft(self, changes: Mapping[int, Guards], base: Draft | None = None) -> Draft:
+        """`base` with other guards for some labels."""
+        trellis = self.trellis
+        choices = np.zeros(trellis.successors.shape) if base is None else base.choices.copy()
+        for source, guards in changes.items():
+            group, values = trellis.groups[source], trellis.values[source]
+            choices[group] = first_to_fire(
+                [(target, chain.guard()) for target, chain in guards.items()],
+                self.resting(source),
+                values,
+                trellis.successors[group] >= 0,
+            )
+        whole = {**(base.guards if base else {}), **changes}
+        posterior = self.infer(trellis, choices)
+        cost = self.penalty.of_policy([c for guards in whole.values() for c in guards.values()])
+        score = evidence = float(posterior.log_likelihood.sum()) - cost
+        if self.course is not None:
+            score += _NATS_ON_COURSE * float(np.vdot(run_free(trellis, choices), self.course))
+        return Draft(whole, choices, posterior, evidence, score)
+
+    def tuned(
+        self,
+        draft: Draft,
+        pairs: Collection[tuple[int, int]] | None = None,
+        *,
+        steps: int,
+        to_beat: float = -np.inf,
+    ) -> Draft:
+        """EM on the guards of some (source, target) `pairs`, or all, while it is worth going on."""
+        if pairs is None:
+            pairs = [(source, to) for source, guards in draft.guards.items() for to in guards]
+        for _ in range(steps):
+            changes = {
+                source: self._refitted(draft, source, [to for at, to in pairs if at == source])
+                for source in dict.fromkeys(source for source, _ in pairs)
+            }
+            before, draft = draft, self.draft(changes, draft)
+            gain = draft.posterior.log_likelihood.sum() - before.posterior.log_likelihood.sum()
+            if gain < 0.02 + 1e-6 * len(draft.choices) or draft.score + 5 * gain < to_beat:
+                break
+        return draft
+
+    def rows(self, draft: Draft, source: int) -> "Rows":
+        """The rows after `source` that the posterior gives any weight."""
+        group, values = self.trellis.groups[source], self.trellis.values[source]
+        counts = draft.posterior.counts[group]
+        whole = Rows(values, counts, self.trellis.successors[group] >= 0)
+        return whole.take(np.flatnonzero(counts @ np.ones(counts.shape[1]) > 1e-4))
+
+    def _refitted(self, draft: Draft, source: int, targets: Collection[int]) -> Guards:
+        rows, order = self.rows(draft, source), list(draft.guards[source])
+        return {
+            target: rows.examples(target, order[:at]).fit(chain)
+            if target in targets and not chain.copied
+            else chain
+            for at, (target, chain) in enumerate(draft.guards[source].items())
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows after one label, with the expected `counts` (n, L) of labels and which were allowed."""
+
+    values: Values
+    counts: Floats
+    allowed: Bools
+
+    def examples(self, target: int, earlier: Sequence[int]) -> Examples:
+        """A guard is not asked when an `earlier` one has fired, or its label is barred."""
+        others = np.ones(self.counts.shape[1])
+        others[[target, *earlier]] = 0
+        misses = self.counts @ others * self.allowed[:, target]
+        return Examples(self.values, self.counts[:, target].copy(), misses)
+
+    def take(self, rows: Ints, weights: Floats | None = None) -> "Rows":
+        counts = self.counts[rows] if weights is None else self.counts[rows] * weights[:, None]
+        return Rows(self.values.take(rows), counts, self.allowed[rows])
+
+    def sample(self, limit: int, random: np.random.Generator) -> "Rows":
+        """About `limit` rows, shared evenly among the labels and weighted to stand for all."""
+        if self.values.count <= limit:
+            return self
+        need = self.counts @ (1 / np.maximum(self.counts.sum(axis=0), 1.0))
+        chance = np.minimum(need * limit / need.sum(), 1.0)
+        for _ in range(4):
+            chance = np.minimum(chance * limit / chance.sum(), 1.0)
+        rows = np.flatnonzero(random.random(len(chance)) < chance)
+        return self.take(rows, 1 / chance[rows])

@@ -1,0 +1,156 @@
+"""The exact E-step: forward and backward passes over the hidden states."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from roadgaze.core.arrays import Floats, Ints
+from roadgaze.rules.compiled import compiled
+from roadgaze.rules.episodes import Episode, Trellis, lay_out
+from roadgaze.rules.policy import Policy
+
+_IMPOSSIBLE = 1e-250
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """Each step's `log_likelihood` (T,), and each row's expected `counts` (rows, L) of labels."""
+
+    log_likelihood: Floats
+    counts: Floats
+
+
+def infer(trellis: Trellis, choices: Floats) -> Posterior:
+    """The exact posterior under the label probabilities `choices` (rows, L)."""
+    beliefs, scales = _filtered(trellis, choices)
+    counts = np.zeros(choices.shape)
+    t = trellis
+    _backward(
+        t.row_of, t.successors, choices, t.emissions, t.bounds, t.starts, beliefs, scales, counts
+    )
+    return Posterior(np.log(scales) + trellis.log_offset, counts)
+
+
+def log_likelihoods(policy: Policy, episodes: Sequence[Episode]) -> Floats:
+    """Each episode's log-likelihood under `policy`, in nats."""
+    trellis = lay_out(episodes, len(policy.labels))
+    return episode_log_likelihoods(trellis, trellis.choices(policy))
+
+
+def episode_log_likelihoods(trellis: Trellis, choices: Floats) -> Floats:
+    """The same for episodes that are already laid out."""
+    per_step = np.log(_filtered(trellis, choices)[1]) + trellis.log_offset
+    return np.add.reduceat(per_step, trellis.bounds[:-1])
+
+
+def state_probabilities(policy: Policy, episodes: Sequence[Episode]) -> Floats:
+    """(T, S) probabilities of the state at each step of the joined episodes, given everything."""
+    trellis = lay_out(episodes, len(policy.labels))
+    return occupancy(trellis, infer(trellis, trellis.choices(policy)).counts)
+
+
+def occupancy(trellis: Trellis, counts: Floats) -> Floats:
+    """The same from a posterior's `counts`."""
+    step, state = np.nonzero(trellis.row_of >= 0)
+    rows, states = trellis.row_of[step, state], trellis.row_of.shape[1]
+    cells = step[:, None] * states + np.maximum(trellis.successors[rows], 0)
+    totals = np.bincount(cells.ravel(), counts[rows].ravel(), trellis.row_of.size)
+    return totals.reshape(trellis.row_of.shape).astype(float)
+
+
+def run_free(trellis: Trellis, choices: Floats) -> Floats:
+    """(T, S) probabilities of each state when the observations are ignored."""
+    return _filtered(replace(trellis, emissions=np.ones(trellis.emissions.shape)), choices)[0]
+
+
+def filter_states(successors: Ints, choices: Floats, emissions: Floats, start: Floats) -> Floats:
+    """(T, S) beliefs after each step of one run, from (T, S, L) successors and choices."""
+    steps, states, labels = choices.shape
+    beliefs, scales = np.zeros((steps, states)), np.empty(steps)
+    _forward(
+        np.arange(steps * states, dtype=np.int32).reshape(steps, states),
+        successors.reshape(-1, labels),
+        choices.reshape(-1, labels),
+        emissions,
+        np.array([0, steps]),
+        start[None],
+        beliefs,
+        scales,
+    )
+    return beliefs
+
+
+def _filtered(t: Trellis, choices: Floats) -> tuple[Floats, Floats]:
+    beliefs, scales = np.zeros(t.emissions.shape), np.empty(len(t.emissions))
+    _forward(t.row_of, t.successors, choices, t.emissions, t.bounds, t.starts, beliefs, scales)
+    return beliefs, scales
+
+
+@compiled
+def _forward(
+    row_of: Ints,
+    successors: Ints,
+    choices: Floats,
+    emissions: Floats,
+    bounds: Ints,
+    starts: Floats,
+    beliefs: Floats,
+    scales: Floats,
+) -> None:
+    states = emissions.shape[1]
+    for episode in range(len(starts)):
+        for step in range(bounds[episode], bounds[episode + 1]):
+            for state in range(states):
+                row = row_of[step, state]
+                mass = (
+                    starts[episode, state] if step == bounds[episode] else beliefs[step - 1, state]
+                )
+                if row >= 0 and mass > 0:
+                    for label in range(choices.shape[1]):
+                        if successors[row, label] >= 0:
+                            beliefs[step, successors[row, label]] += mass * choices[row, label]
+            total = plain = 0.0
+            for state in range(states):
+                beliefs[step, state] *= emissions[step, state]
+                total += beliefs[step, state]
+                plain += emissions[step, state]
+            scales[step] = max(total, _IMPOSSIBLE)
+            for state in range(states):
+                if total > _IMPOSSIBLE:
+                    beliefs[step, state] /= total
+                else:  # No path explains this observation, so the process starts afresh from it.
+                    beliefs[step, state] = emissions[step, state] / plain
+
+
+@compiled
+def _backward(
+    row_of: Ints,
+    successors: Ints,
+    choices: Floats,
+    emissions: Floats,
+    bounds: Ints,
+    starts: Floats,
+    beliefs: Floats,
+    scales: Floats,
+    counts: Floats,
+) -> None:
+    states = emissions.shape[1]
+    future, arriving = np.empty(states), np.empty(states)
+    for episode in range(len(starts)):
+        for step in range(bounds[episode + 1] - 1, bounds[episode] - 1, -1):
+            for state in range(states):
+                afresh = step == bounds[episode + 1] - 1 or scales[step + 1] <= _IMPOSSIBLE
+                arriving[state] = emissions[step, state] / scales[step]
+                arriving[state] *= 1.0 if afresh else future[state]
+            for state in range(states):
+                row, future[state] = row_of[step, state], 0.0
+                mass = (
+                    starts[episode, state] if step == bounds[episode] else beliefs[step - 1, state]
+                )
+                if row >= 0 and mass > 0 and scales[step] > _IMPOSSIBLE:
+                    for label in range(choices.shape[1]):
+                        if successors[row, label] >= 0:
+                            share = choices[row, label] * arriving[successors[row, label]]
+                            future[state] += share
+                            counts[row, label] = mass * share

@@ -1,0 +1,85 @@
+"""A policy: for each previous label, rules tried in order until one fires."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from roadgaze.core.arrays import Bools, Floats
+from roadgaze.core.errors import InputError
+from roadgaze.rules.expressions import Values
+from roadgaze.rules.guards import Guard, Logistic, size_of, tests_of
+
+SLIP = 1e-6
+"""The probability of each label whatever the rules say, so that no recording is impossible."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    """After the label `source`, take the label `target` if `guard` holds."""
+
+    source: str
+    target: str
+    guard: Guard
+
+    def __str__(self) -> str:
+        return f"{self.source} -> {self.target}: {self.guard}"
+
+
+@dataclass(frozen=True)
+class Policy:
+    """If no rule fires, the label becomes `rest`, or stays as it is when `rest` is None."""
+
+    labels: tuple[str, ...]
+    rules: tuple[Rule, ...]
+    rest: str | None = None
+
+    def __str__(self) -> str:
+        return "\n".join([*map(str, self.rules), f"otherwise: {self.rest or 'keep the label'}"])
+
+    @property
+    def tests(self) -> list[Logistic]:
+        """Every test on a feature. A policy with none is a Markov chain."""
+        return [test for rule in self.rules for test in tests_of(rule.guard)]
+
+    @property
+    def variables(self) -> list[str]:
+        """The features that the rules use."""
+        return sorted({name for test in self.tests for name in test.expression.variables})
+
+    @property
+    def size(self) -> int:
+        """The number of tests, operators and connectives."""
+        return sum(size_of(rule.guard) for rule in self.rules)
+
+    def transitions(self, features: Mapping[str, ArrayLike]) -> Floats:
+        """(T, L, L) probabilities from the label before step t to the label at step t."""
+        columns = {name: np.asarray(features[name], float) for name in features}
+        shapes = {column.shape for column in columns.values()}
+        if len(shapes) != 1 or len(shape := shapes.pop()) != 1:
+            raise InputError("transitions needs at least one feature, and all of shape (T,).")
+        values = Values(columns, shape[0])
+        return np.stack([self.choices(label, values) for label in self.labels], axis=1)
+
+    def choices(self, source: str, values: Values, allowed: Bools | None = None) -> Floats:
+        """(n, L) probabilities of each label after `source`, given which are `allowed` (n, L)."""
+        index = self.labels.index
+        guards = [(index(rule.target), rule.guard) for rule in self.rules if rule.source == source]
+        if allowed is None:
+            allowed = np.ones((values.count, len(self.labels)), bool)
+        return first_to_fire(guards, index(self.rest or source), values, allowed)
+
+
+def first_to_fire(
+    guards: Iterable[tuple[int, Guard]], rest: int, values: Values, allowed: Bools
+) -> Floats:
+    """(n, L) probabilities when (label, guard) pairs are tried in order. Barred ones never fire."""
+    choices = allowed * SLIP
+    left = 1 - choices @ np.ones(allowed.shape[1])
+    for label, guard in guards:
+        fires = left * guard.probability(values) * allowed[:, label]
+        choices[:, label] += fires
+        left = left - fires
+    choices[:, rest] += left
+    return choices
