@@ -1,0 +1,183 @@
+"""How points move from one frame to the next: by optical flow, or by one homography."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Protocol, cast
+
+import cv2
+import numpy as np
+
+from roadgaze.core.arrays import Floats, Ints, Pixels
+from roadgaze.core.errors import InputError, needs_extra
+from roadgaze.core.frames import Frame
+from roadgaze.geometry.homography import level_contrast, refine, scaling, transform
+
+_DIS_PX, _RAFT_PX, _HOMOGRAPHY_PX = 480, 960, 640
+_DIS_MARGIN_PX, _DIS_RIM_PX = 48, 16
+_RAFT_UPDATES = 20
+_INVERSION_STEPS = 3
+
+
+class Step(Protocol):
+    """The motion between two frames, for points (n, 2) in the frames' own pixels. NaN stays."""
+
+    def forward(self, points_px: Floats) -> Floats: ...
+
+    def backward(self, points_px: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class Motion:
+    """A way to estimate motion.
+
+    `picture` reduces a frame. `step` compares two of those, and is told roughly which points
+    (n, 2) it will be asked about.
+    """
+
+    picture: Callable[[Frame], Pixels]
+    step: Callable[[Pixels, Pixels, Floats], Step]
+
+
+def motion_named(name: str, size_wh: tuple[int, int]) -> Motion:
+    """`dis`, `homography`, `raft`, or `raft:WEIGHTS.safetensors`, for frames of `size_wh`."""
+    kind, _, weights = name.partition(":")
+    if name == "dis":
+        return _dis(size_wh)
+    if name == "homography":
+        return _homography(size_wh)
+    if kind == "raft":
+        return _raft(size_wh, Path(weights) if weights else None)
+    raise InputError(f"There is no flow called {name}. Give dis, raft or raft:WEIGHTS.safetensors.")
+
+
+def reduced_wh(size_wh: tuple[int, int], longest_px: int, *, multiple: int = 1) -> tuple[int, int]:
+    """A frame's size scaled to a longer side of `longest_px`."""
+    width, height = (side * longest_px / max(size_wh) / multiple for side in size_wh)
+    return max(round(width) * multiple, 128), max(round(height) * multiple, 128)
+
+
+@dataclass(frozen=True, eq=False)
+class _Field:
+    """A dense flow (rows, columns, 2) in its own pixels, which are `scale` times the frame's."""
+
+    flow: Floats
+    scale: Floats
+
+    def forward(self, points_px: Floats) -> Floats:
+        return points_px + self._at(points_px)
+
+    def backward(self, points_px: Floats) -> Floats:
+        # Solving for the origin costs far less than a second flow in the other direction.
+        origins_px = points_px
+        for _ in range(_INVERSION_STEPS):
+            origins_px = points_px - self._at(origins_px)
+        return origins_px
+
+    def _at(self, points_px: Floats) -> Floats:
+        where = np.fmax(points_px * self.scale - 0.5, 0).astype(np.float32)[:, None]
+        flow = cv2.remap(self.flow, where, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        return cast(Floats, flow[:, 0] / self.scale)
+
+
+@dataclass(frozen=True, eq=False)
+class _Warp:
+    matrix: Floats
+
+    def forward(self, points_px: Floats) -> Floats:
+        return transform(self.matrix, points_px)
+
+    def backward(self, points_px: Floats) -> Floats:
+        return transform(np.linalg.inv(self.matrix), points_px)
+
+
+class _LocalFlow:
+    """DIS flow around the points of interest only, as gaze dwells in a small part of the frame.
+
+    The whole frame's is computed only if a point strays to the rim of that part.
+    """
+
+    def __init__(self, first: Pixels, second: Pixels, near_px: Floats, scale: Floats) -> None:
+        self._pictures, self._scale = (first, second), scale
+        self._size = np.array(first.shape[::-1])
+        low = np.nanmin(near_px, axis=0) * scale - _DIS_MARGIN_PX
+        high = np.nanmax(near_px, axis=0) * scale + _DIS_MARGIN_PX
+        self._compute(np.maximum(low, 0).astype(int), np.minimum(high, self._size).astype(int))
+
+    def forward(self, points_px: Floats) -> Floats:
+        self._cover(points_px)
+        return self._field.forward(points_px - self._corner_px) + self._corner_px
+
+    def backward(self, points_px: Floats) -> Floats:
+        self._cover(points_px)
+        return self._field.backward(points_px - self._corner_px) + self._corner_px
+
+    def _cover(self, points_px: Floats) -> None:
+        if ((points_px < self._low_px) | (points_px > self._high_px)).any():
+            self._compute(np.zeros(2, int), self._size)
+
+    def _compute(self, low: Ints, high: Ints) -> None:
+        dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+        dis.setFinestScale(0)
+        dis.setGradientDescentIterations(8)
+        dis.setVariationalRefinementIterations(3)
+        dis.setVariationalRefinementAlpha(60)  # carries the road's motion along its plain lines
+        parts = (p[low[1] : high[1], low[0] : high[0]].copy() for p in self._pictures)
+        self._field = _Field(dis.calc(*parts, None), self._scale)  # type: ignore[call-overload]
+        self._corner_px = low / self._scale
+        self._low_px = np.where(low > 0, low + _DIS_RIM_PX, -np.inf) / self._scale
+        self._high_px = np.where(high < self._size, high - _DIS_RIM_PX, np.inf) / self._scale
+
+
+def _dis(size_wh: tuple[int, int]) -> Motion:
+    work_wh = reduced_wh(size_wh, _DIS_PX)
+    scale = np.divide(work_wh, size_wh)
+    return Motion(lambda frame: frame.grey(work_wh), partial(_LocalFlow, scale=scale))
+
+
+def _homography(size_wh: tuple[int, int]) -> Motion:
+    work_wh = reduced_wh(size_wh, _HOMOGRAPHY_PX)
+    to_work = scaling(size_wh, work_wh)
+
+    def step(first: Pixels, second: Pixels, near_px: Floats) -> Step:
+        fit = refine(level_contrast(first), second, np.eye(3))
+        return _Warp(np.eye(3) if fit is None else np.linalg.inv(to_work) @ fit.matrix @ to_work)
+
+    return Motion(lambda frame: frame.grey(work_wh), step)
+
+
+def _raft(size_wh: tuple[int, int], weights: Path | None) -> Motion:
+    with needs_extra("train", "RAFT"):
+        import torch
+        from safetensors import SafetensorError
+        from safetensors.torch import load_file
+        from torchvision.models.optical_flow import Raft_Large_Weights, raft_large
+
+    network = raft_large(weights=None)
+    try:
+        if weights is None:
+            state = Raft_Large_Weights.C_T_V1.get_state_dict(check_hash=True, weights_only=True)
+        else:
+            state = load_file(weights)
+        network.load_state_dict(state)
+    except (OSError, RuntimeError, SafetensorError) as error:
+        source = weights or "torchvision's download"
+        raise InputError(
+            f"RAFT's weights could not be read from {source}. Give torchvision's raft_large as "
+            "--flow raft:WEIGHTS.safetensors, or use --flow dis."
+        ) from error
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    network.eval().to(device)
+    work_wh = reduced_wh(size_wh, min(_RAFT_PX, max(size_wh)), multiple=8)
+    scale = np.divide(work_wh, size_wh).astype(np.float32)
+
+    def step(first: Pixels, second: Pixels, near_px: Floats) -> Step:
+        pair = (
+            torch.from_numpy(np.stack([first, second])).to(device).permute(0, 3, 1, 2) / 127.5 - 1
+        )
+        with torch.inference_mode():
+            flow = network(pair[:1].contiguous(), pair[1:].contiguous(), _RAFT_UPDATES)[-1][0]
+        return _Field(flow.permute(1, 2, 0).contiguous().cpu().numpy(), scale)
+
+    return Motion(lambda frame: frame.rgb(work_wh), step)
