@@ -30,6 +30,7 @@ class Cell:
     """A table cell: a number or a text, with an interval, a link or a remark beneath it.
 
     `tone` is good, bad, warn or plain for a badge, or best for the best value of a column.
+    `bar` draws a share from 0 to 1 beside the value, in the colour of `series`.
     """
 
     value: float | str | None
@@ -39,6 +40,8 @@ class Cell:
     link: str | None = None
     tone: str | None = None
     remark: str | None = None
+    bar: float | None = None
+    series: int = 0
 
 
 @dataclass(frozen=True)

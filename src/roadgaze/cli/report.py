@@ -1,0 +1,86 @@
+"""`roadgaze report`: glances, distraction and attention gaps, for a drive or a whole study."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from roadgaze.cli.options import with_batch, with_drives
+
+if TYPE_CHECKING:
+    from roadgaze.cli.batch import Batch, Tick
+    from roadgaze.core.drive import Drive
+    from roadgaze.formats.spec import DriveSpec
+    from roadgaze.models.contract import Model
+    from roadgaze.study.presets import Preset
+
+
+@with_drives
+@with_batch
+def report(
+    drives: "list[DriveSpec]",
+    batch: "Batch",
+    by: Annotated[
+        str | None, Option(help="The study table's column to compare first, such as condition.")
+    ] = None,
+    model: Annotated[str, Option(help="The model that says where gaze is expected.")] = "lite",
+    preset: Annotated[
+        str, Option(help="forward-road, where mirrors are off the road, or with-mirrors.")
+    ] = "forward-road",
+    changes: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="Change a threshold: nhtsa.total_s=20."),
+    ] = None,
+) -> None:
+    """Report what the driver looked at, and what they missed."""
+    from roadgaze.study.presets import preset_named
+
+    thresholds = {
+        name.strip(): value for name, _, value in (c.partition("=") for c in changes or ())
+    }
+    run_report(drives, batch, by=by, model=model, preset=preset_named(preset, thresholds))
+
+
+def run_report(
+    drives: "Sequence[DriveSpec]",
+    batch: "Batch",
+    *,
+    by: str | None = None,
+    model: str = "lite",
+    preset: "Preset | None" = None,
+) -> None:
+    """Write each drive's report and then the study's, and close the batch."""
+    from dataclasses import asdict
+
+    from roadgaze.render.report_study import Reported, comparable, write_study_report
+    from roadgaze.study.gaps import check_expects_attention
+    from roadgaze.study.presets import DEFAULT
+
+    preset = preset or DEFAULT
+    by = by and comparable(by, [drive.info for drive in drives])
+    _model.cache_clear()
+    check_expects_attention(_model(model))
+    settings = {"model": _model(model).digest, "preset": asdict(preset)}
+    finished = batch.run("report", drives, partial(_report_drive, model, preset), settings)
+    if reported := [Reported(done.spec.name, done.folder, done.summary) for done in finished]:
+        with batch.shared("report") as folder:
+            write_study_report(reported, folder, preset, by=by, failures=batch.failures)
+    batch.close()
+
+
+@cache
+def _model(name: str) -> "Model":
+    from roadgaze.models.load import load_model
+
+    return load_model(name)
+
+
+def _report_drive(
+    model: str, preset: "Preset", drive: "Drive", folder: Path, tick: "Tick"
+) -> Mapping[str, Any]:
+    from roadgaze.render.report import write_report
+
+    write_report(drive, folder, _model(model), preset, tick)
+    return drive.info

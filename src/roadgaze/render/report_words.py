@@ -1,0 +1,62 @@
+"""How the report's pages spell the names that its CSV files use."""
+
+from roadgaze.render.page import Cell
+
+KIND_SERIES = {"road": 0, "mirror": 1, "interior": 3, "object": 2}
+EVENTS = {
+    "missed_object": ("Missed", "bad"),
+    "attention_gap": ("Attention gap", "bad"),
+    "takeover": ("Takeover request", "plain"),
+    "long_glance": ("Long glance", "warn"),
+    "euro_ncap_long": ("Euro NCAP long", "warn"),
+    "euro_ncap_time_sharing": ("Euro NCAP time sharing", "warn"),
+    "attend_empty": ("AttenD", "warn"),
+    "lost_tracking": ("Tracking lost", "plain"),
+}
+"""Each event's label and tone, the gravest first."""
+_WORDS = {
+    "road_centre": "Road centre",
+    "left": "Left",
+    "right": "Right",
+    "road": "Road",
+    "scene": "Scene",
+    "out_of_frame": "Out of frame",
+    "elsewhere": "Elsewhere",
+    "head_camera": "Tracked",
+    "mirror": "Mirror",
+    "mirror_left": "Left mirror",
+    "mirror_right": "Right mirror",
+    "mirror_rear": "Rear-view mirror",
+    "speedometer": "Speedometer",
+    "dashboard": "Dashboard",
+    "interior": "Interior",
+}
+_SLICES = {
+    "stop": "Stopped",
+    "no_action": "Steady driving",
+    "lateral": "Turn or lane change",
+    "longitudinal": "Speeding up or slowing",
+    "lateral_longitudinal": "Turn or lane change, changing speed",
+}
+_TONES = {"meets": "good", "seen": "good", "exceeds": "bad", "missed": "bad", "undecided": "warn"}
+
+
+def area_label(name: str) -> str:
+    """roadgaze's own areas in words; a user's name stays as it was typed."""
+    return _WORDS.get(name, name)
+
+
+def words(name: str) -> str:
+    """One of roadgaze's own names, such as `lane_change_left`, as a label."""
+    return name.replace("u_turn", "u-turn").replace("_", " ").capitalize()
+
+
+def slice_label(name: str) -> str:
+    return _SLICES.get(name) or words(name.replace("_", ", ", 1))
+
+
+def outcome_cell(outcome: str | None, remark: str | None = None) -> Cell:
+    if outcome is None:
+        return Cell(None)
+    tone = _TONES.get(outcome, "warn" if outcome.startswith("never") else "plain")
+    return Cell(words(outcome), tone=tone, remark=remark)

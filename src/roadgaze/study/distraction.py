@@ -1,0 +1,86 @@
+"""The distraction rules of NHTSA (2013), Euro NCAP (2023) and AttenD (2009)."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from roadgaze.core.arrays import Floats
+from roadgaze.core.clock import TOLERANCE_S
+from roadgaze.study.glances import Glances
+from roadgaze.study.presets import AttenD2009, EuroNcap2023, Nhtsa2013
+from roadgaze.study.samples import LOST
+from roadgaze.study.spans import Spans
+
+MEETS, EXCEEDS, UNDECIDED, NO_VERDICT = "meets", "exceeds", "undecided", "no_verdict"
+NHTSA_CRITERIA = ("nhtsa_long_glances", "nhtsa_mean_glance", "nhtsa_total")
+_GRACED = ("speedometer",)
+
+
+def nhtsa_limits_met(away: Spans, rules: Nhtsa2013) -> tuple[bool, bool, bool]:
+    """Whether one task's off-road glances keep each limit of `NHTSA_CRITERIA`."""
+    allowed = math.ceil(round(len(away) * rules.long_percent / 100, 9))
+    return (
+        int(away.longer_than(rules.long_s).sum()) <= allowed,
+        away.total_s <= len(away) * (rules.mean_s + TOLERANCE_S),
+        away.total_s <= rules.total_s + TOLERANCE_S,
+    )
+
+
+def long_distractions(away: Spans, rules: EuroNcap2023) -> Spans:
+    """The off-road glances that are long distractions."""
+    return away[away.at_least(rules.long_s)]
+
+
+def time_sharing(away: Spans, rules: EuroNcap2023) -> Spans:
+    """From each moment when the time away in the window reaches its limit, to the next reset."""
+    bursts, found = away.joined(rules.reset_s), []
+    for index in np.flatnonzero(bursts.at_least(rules.shared_s)):
+        burst, _ = away.within(bursts[index : index + 1])
+        # The time away in the window is linear between these moments.
+        edges_s = np.concatenate([burst.start_s, burst.end_s])
+        time_s = np.unique([edges_s, edges_s + rules.window_s])
+        shared_s = burst.covered_s(time_s) - burst.covered_s(time_s - rules.window_s)
+        if len(reached := np.flatnonzero(shared_s >= rules.shared_s - TOLERANCE_S)):
+            excess_s = max(shared_s[reached[0]] - rules.shared_s, 0)
+            found.append((time_s[reached[0]] - excess_s, burst.end_s[-1]))
+    return Spans.of(found)
+
+
+@dataclass(frozen=True, eq=False)
+class Buffer:
+    """AttenD's buffer, linear between the moments in `time_s`."""
+
+    time_s: Floats
+    level_s: Floats
+
+    def at(self, time_s: Floats) -> Floats:
+        return np.interp(time_s, self.time_s, self.level_s)
+
+    def empty(self) -> Spans:
+        """The stretches in which the driver counts as distracted."""
+        drained = self.level_s < TOLERANCE_S
+        return Spans(self.time_s[:-1], self.time_s[1:])[drained[:-1] & drained[1:]].joined()
+
+
+def attend_buffer(glances: Glances, rules: AttenD2009, *, lost_is_away: bool) -> Buffer:
+    """The buffer over a drive. It starts full, and drains and refills at one second a second."""
+    graced = [
+        index
+        for index, (name, kind) in enumerate(glances.kinds.items())
+        if kind == "mirror" or name.lower() in _GRACED
+    ]
+    back = glances.on(["road"]) | ((glances.area == LOST) & (not lost_is_away))
+    spans, first = glances.spans.runs(np.where(back, len(glances.kinds), glances.area))
+    waits_s = np.select([back, np.isin(glances.area, graced)], [rules.latency_s, rules.grace_s])
+    level_s = rules.buffer_s
+    knots = [(float(spans.start_s[0]), level_s)]
+    for (start_s, end_s), fills, wait_s in zip(
+        spans.pairs(), back[first].tolist(), waits_s[first].tolist(), strict=True
+    ):
+        moves_s = min(start_s + wait_s, end_s)
+        change_s = min(rules.buffer_s - level_s if fills else level_s, end_s - moves_s)
+        knots.append((moves_s, level_s))
+        level_s += change_s if fills else -change_s
+        knots += [(moves_s + change_s, level_s), (end_s, level_s)]
+    return Buffer(*np.array(knots).T)

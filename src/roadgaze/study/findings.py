@@ -1,0 +1,128 @@
+"""Everything that one pass over a drive finds, before it is laid out in tables."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from roadgaze.context.labelling import Labelling, label_drive
+from roadgaze.core.arrays import Floats
+from roadgaze.core.drive import Drive
+from roadgaze.core.frames import Frame
+from roadgaze.models.contract import Model
+from roadgaze.models.steps import steps_of
+from roadgaze.study.dispersion import Dispersion
+from roadgaze.study.gaps import GapDetector, Readings
+from roadgaze.study.glances import Glances, find_glances
+from roadgaze.study.measures import Distraction
+from roadgaze.study.object_glances import ObjectGlances, find_object_glances, shown_rows
+from roadgaze.study.presets import Preset
+from roadgaze.study.samples import UNPLACED, Samples, gaze_samples
+from roadgaze.study.sightings import Sightings
+from roadgaze.study.spans import Spans, sample_spans
+
+Watcher = Callable[[Floats, Sequence[Frame | None], Floats | None], None]
+"""Sees each block's times, frames and expected log densities, as they pass."""
+
+HOW_TO_PROJECT = (
+    "Gaze is in a camera that moves with the head, so its position says nothing about the area "
+    "looked at, and there are no attention gaps. Project it onto a fixed view first: "
+    "`roadgaze truth SCENE.mp4 --glasses EXPORT -o OUT` with a scene video, or "
+    "`roadgaze truth EXPORT --reference CABIN.png -o OUT` with a picture of the cabin. Then report "
+    "on the result."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Gaps:
+    """The detector's answers for a drive: a value per frame, the gaps and the objects."""
+
+    score: Floats
+    expected_px: Floats
+    known: Spans
+    spans: Spans
+    sightings: Sightings
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """`distraction` is None where gaze has no areas, and `gaps` where the camera is on the head."""
+
+    drive: Drive
+    preset: Preset
+    frames: Spans
+    samples: Samples
+    glances: Glances
+    dispersion: Dispersion
+    distraction: Distraction | None
+    object_rows: pl.DataFrame | None
+    object_glances: ObjectGlances | None
+    gaps: Gaps | None
+    labelling: Labelling
+
+
+def examine(drive: Drive, model: Model, preset: Preset, watch: Watcher | None = None) -> Findings:
+    """Find a drive's glances, distractions and attention gaps. Its video is decoded once."""
+    drive = seen_through(drive)
+    camera, rules = drive.camera, preset.glances
+    samples = gaze_samples(drive, rules)
+    glances = find_glances(samples, rules)
+    object_rows = object_glances = gaps = None
+    if drive.objects is not None:
+        object_rows = shown_rows(drive.objects, 1 / camera.fps)
+        object_glances = find_object_glances(samples, object_rows, camera, rules)
+    if camera.mount == "fixed":
+        gaps = _gaps(drive, model, preset, watch)
+    else:
+        drive.notes.add(HOW_TO_PROJECT)
+        if watch is not None:
+            for steps in steps_of(drive, (), {}, decode=True):
+                watch(steps.time_s, steps.frames, None)
+    has_areas = camera.mount == "fixed" or bool(glances.kinds.keys() - {UNPLACED})
+    return Findings(
+        drive,
+        preset,
+        sample_spans(drive.frame_times_s, 1 / camera.fps),
+        samples,
+        glances,
+        Dispersion.of(samples, glances, camera, rules),
+        Distraction.of(glances, preset) if has_areas else None,
+        object_rows,
+        object_glances,
+        gaps,
+        label_drive(drive),
+    )
+
+
+def seen_through(drive: Drive) -> Drive:
+    """The drive in the camera that has its gaze: the glasses', if that was never projected."""
+    if drive.gaze is not None or (glasses := drive.glasses) is None:
+        return drive
+    streams = {"gaze": glasses.gaze, "video": glasses.video}
+    return Drive(drive.name, glasses.camera, info=drive.info, notes=drive.notes, **streams)
+
+
+def _gaps(drive: Drive, model: Model, preset: Preset, watch: Watcher | None) -> Gaps:
+    detector = GapDetector.of(model, drive, preset)
+    blocks = []
+    for steps, readings in detector.follow(drive, decode=watch is not None):
+        if watch is not None:
+            watch(steps.time_s, steps.frames, readings.log_density)
+        peaks_px = _peaks(readings) * drive.camera.size_wh
+        columns = (readings.gap, readings.since_s, readings.in_gap, peaks_px)
+        blocks.append(np.column_stack(columns))
+    found = np.concatenate(blocks)
+    frames = sample_spans(drive.frame_times_s, 1 / drive.camera.fps)
+    score, since_s, in_gap = found[:, :3].T
+    spans = Spans.of(zip(since_s[in_gap == 1], frames.end_s[in_gap == 1], strict=True))
+    return Gaps(score, found[:, 3:], frames[np.isfinite(score)].joined(), spans, detector.sightings)
+
+
+def _peaks(readings: Readings) -> Floats:
+    """The middle of each frame's likeliest cell, as (n, 2) fractions of the frame."""
+    count, rows, columns = readings.log_density.shape
+    row, column = np.divmod(readings.log_density.reshape(count, -1).argmax(axis=1), columns)
+    answered = np.isfinite(readings.log_density[np.arange(count), row, column])
+    peaks = (np.column_stack([column, row]) + 0.5) / (columns, rows)
+    return np.where(answered[:, None], peaks, np.nan)

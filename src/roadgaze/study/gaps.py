@@ -1,0 +1,140 @@
+"""Attention gaps: measured gaze against a model's expected attention, a frame at a time.
+
+A research measure, and no safety device. Everything here is causal, so a whole drive and a live
+feed give the same numbers.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from roadgaze.core.areas import Area
+from roadgaze.core.arrays import Bools, Floats, Pixels
+from roadgaze.core.attention import Attention
+from roadgaze.core.camera import Camera
+from roadgaze.core.clock import TOLERANCE_S
+from roadgaze.core.drive import Drive
+from roadgaze.core.errors import InputError
+from roadgaze.core.route import Route
+from roadgaze.models.contract import Model, Setting, Steps
+from roadgaze.models.steps import live_step, steps_of
+from roadgaze.study.gap_score import GapScore
+from roadgaze.study.presets import DEFAULT, Preset
+from roadgaze.study.recent_gaze import RecentGaze
+from roadgaze.study.sightings import Sightings
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """One frame. `gap` is higher when the driver is less attentive, and None when unknown.
+
+    `unseen` holds the ids of the objects in view that are due a glance and have had none.
+    """
+
+    attention: Attention
+    gap: float | None
+    in_gap: bool
+    unseen: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """Consecutive frames. `since_s` is when the score rose to the threshold; NaN while below it."""
+
+    log_density: Floats
+    gap: Floats
+    since_s: Floats
+    in_gap: Bools
+
+
+class GapDetector:
+    """Follows one drive. Feed it live with `step`, or give it a whole drive with `follow`."""
+
+    def __init__(
+        self,
+        model: Model,
+        camera: Camera,
+        route: Route | None = None,
+        *,
+        mean_frame: Pixels | None = None,
+        info: Mapping[str, str] | None = None,
+        areas: Sequence[Area] = (),
+        preset: Preset = DEFAULT,
+    ) -> None:
+        check_expects_attention(model)
+        if camera.mount == "head":
+            raise InputError(
+                "Attention gaps need gaze on a fixed camera. Project it with `roadgaze truth`."
+            )
+        self._model, self._preset = model, preset
+        self._stream = model.start(Setting(camera, route, mean_frame, info or {}, tuple(areas)))
+        self._gaze = RecentGaze(camera, areas, preset.glances)
+        self._score = GapScore(camera)
+        self.sightings = Sightings(camera, preset)
+        self._last_s = self._high_s = -math.inf
+        self._since_s = math.nan
+
+    @classmethod
+    def of(cls, model: Model, drive: Drive, preset: Preset = DEFAULT) -> "GapDetector":
+        """A detector that knows what `model` may know before the drive starts."""
+        return cls(model, **vars(model.setting_of(drive)), preset=preset)
+
+    def step(
+        self,
+        time_s: float,
+        *,
+        frame: Pixels | None = None,
+        telemetry: Mapping[str, float | None] | None = None,
+        gaze: Any = None,
+        objects: Any = None,
+        context: Mapping[str, Any] | None = None,
+    ) -> Reading:
+        """Judge the frame at `time_s`. The arguments are those of a model's `Stream.step`."""
+        given = {"telemetry": telemetry, "gaze": gaze, "objects": objects, "context": context}
+        found = self._advance(live_step(time_s, after_s=self._last_s, frame=frame, **given))
+        return Reading(
+            Attention(time_s, found.log_density[0]),
+            None if np.isnan(found.gap[0]) else float(found.gap[0]),
+            bool(found.in_gap[0]),
+            self.sightings.unseen(time_s),
+        )
+
+    def follow(self, drive: Drive, *, decode: bool = False) -> Iterator[tuple[Steps, Readings]]:
+        """A drive's steps and readings in blocks. `decode` gives frames that the model ignores."""
+        inputs = {*self._model.inputs, "gaze", "objects"}
+        context = self._model.context(drive)
+        for steps in steps_of(drive, inputs, context, decode=decode or "video" in inputs):
+            yield steps, self._advance(steps)
+
+    def _advance(self, steps: Steps) -> Readings:
+        objects = steps.objects if "objects" in self._model.inputs else {}
+        log_density = self._stream.advance(replace(steps, gaze={}, objects=objects))
+        gaze = self._gaze.advance(steps.time_s, steps.gaze)
+        gap = self._score.advance(steps.time_s, log_density, gaze)
+        self.sightings.advance(steps.time_s, log_density, gaze, steps.objects)
+        self._last_s = float(steps.time_s[-1])
+        since_s = self._high_since_s(steps.time_s, gap)
+        in_gap = steps.time_s - since_s >= self._preset.gaps.shortest_s - TOLERANCE_S
+        return Readings(log_density, gap, since_s, in_gap)
+
+    def _high_since_s(self, time_s: Floats, gap: Floats) -> Floats:
+        """A stretch at the threshold goes on over a dip or a loss that is as short as a blink."""
+        since_s = np.full(len(gap), np.nan)
+        frame_s = 1 / self._stream.setting.camera.fps
+        for index in np.flatnonzero(gap >= self._preset.gaps.threshold).tolist():
+            if time_s[index] - self._high_s - frame_s >= self._preset.glances.bridge_s:
+                self._since_s = time_s[index]
+            since_s[index], self._high_s = self._since_s, time_s[index]
+        return since_s
+
+
+def check_expects_attention(model: Model) -> None:
+    """Refuse a model that follows the driver's own gaze, and so would excuse any distraction."""
+    if "gaze" in model.inputs:
+        raise InputError(
+            f"The model {model.name} sees the driver's gaze, so it cannot say where an attentive "
+            "driver would look. Use lite, or a trained lite or SCOUT model."
+        )

@@ -1,0 +1,137 @@
+"""Glances as ISO 15007 has them: the move to an area, and the dwell on it."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from roadgaze.core.areas import AreaKind
+from roadgaze.core.arrays import Bools, Ints
+from roadgaze.core.clock import TOLERANCE_S
+from roadgaze.study.presets import GlanceRules
+from roadgaze.study.samples import LOST, Samples
+from roadgaze.study.spans import Spans
+
+_SACCADE, _PASSING = -2, -3
+"""Moments between glances, which end up as part of one. Both are below `LOST`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Glances:
+    """Glances and lost tracking, which together cover the recording. `area` indexes `kinds`."""
+
+    spans: Spans
+    area: Ints
+    kinds: dict[str, AreaKind]
+
+    @property
+    def lost(self) -> Spans:
+        return self.spans[self.area == LOST]
+
+    def on(self, kinds: Collection[AreaKind]) -> Bools:
+        """Whether each glance is on an area of one of the kinds."""
+        return np.array([*(kind in kinds for kind in self.kinds.values()), False])[self.area]
+
+    def away(self, off_road: Collection[AreaKind]) -> tuple[Spans, Spans]:
+        """Joined off-road glances: with lost tracking on the road, and with it off the road."""
+        off = self.on(off_road)
+        return self.spans[off].joined(), self.spans[off | (self.area == LOST)].joined()
+
+    def cut(self) -> Bools:
+        """Whether lost tracking or an end of the recording may hide part of each glance."""
+        unseen = np.concatenate([[True], self.area == LOST, [True]])
+        return unseen[:-2] | unseen[2:]
+
+
+class _Run(NamedTuple):
+    area: int
+    start_s: float
+    end_s: float
+
+
+def find_glances(samples: Samples, rules: GlanceRules) -> Glances:
+    """Bridge short blinks, drop fly-throughs, and give each transition to the area it leads to."""
+    spans, area = glance_spans(samples.spans, samples.area, samples.saccade, rules)
+    return Glances(spans, area, samples.kinds)
+
+
+def glance_spans(
+    samples: Spans, target: Ints, saccade: Bools, rules: GlanceRules
+) -> tuple[Spans, Ints]:
+    """The glances in samples that cover a stretch of time, and each glance's `target`."""
+    # A long "saccade" is a pursuit or noise, so its positions are believed.
+    moves = samples[saccade].joined()
+    pursuit = moves[moves.at_least(rules.bridge_s)].index_at(samples.start_s) >= 0
+    state = np.where(saccade & ~pursuit, _SACCADE, target)
+    spans, first = samples.runs(state)
+    runs = list(map(_Run, state[first].tolist(), spans.start_s.tolist(), spans.end_s.tolist()))
+    runs = _joined(list(_with_holes_judged(runs, rules)), across_own_only=True)
+    runs = _joined(list(_without_fly_throughs(runs, rules)), across_own_only=False)
+    area, start_s, end_s = map(np.array, zip(*runs, strict=True))
+    return Spans(start_s, end_s), area
+
+
+def _with_holes_judged(runs: list[_Run], rules: GlanceRules) -> Iterator[_Run]:
+    """Each stretch without an area as a passing moment or, if overlong, as lost tracking."""
+    for placed, group in groupby(runs, lambda run: run.area >= 0):
+        hole = list(group)
+        if placed:
+            yield from hole
+            continue
+        start_s, end_s = hole[0].start_s, hole[-1].end_s
+        lost_s = sum(run.end_s - run.start_s for run in hole if run.area == LOST)
+        if lost_s == 0 or max(lost_s, (end_s - start_s) / 2) < rules.bridge_s - TOLERANCE_S:
+            yield _Run(_PASSING if lost_s else _SACCADE, start_s, end_s)
+        elif hole[-1].area == _SACCADE:
+            yield from (_Run(LOST, start_s, hole[-1].start_s), hole[-1])
+        else:
+            yield _Run(LOST, start_s, end_s)
+
+
+def _without_fly_throughs(runs: list[_Run], rules: GlanceRules) -> Iterator[_Run]:
+    """Too short a stay is passing. A long chain of them, as on a border, goes to its main area."""
+
+    def is_brief(run: _Run) -> bool:
+        too_short = run.end_s - run.start_s < rules.shortest_s - TOLERANCE_S
+        return run.area < LOST or (run.area != LOST and too_short)
+
+    # A glance's duration includes its leading transition.
+    led = [
+        run._replace(start_s=before.start_s) if before.area == _SACCADE else run
+        for before, run in zip([_Run(LOST, 0, 0), *runs], runs, strict=False)
+    ]
+    for brief, group in groupby(zip(runs, led, strict=True), lambda pair: is_brief(pair[1])):
+        chain = [run for run, _ in group]
+        start_s, end_s = chain[0].start_s, chain[-1].end_s
+        stays: Counter[int] = Counter()
+        for run in chain:
+            if run.area >= 0:
+                stays[run.area] += round((run.end_s - run.start_s) / TOLERANCE_S)
+        if not brief:
+            yield from chain
+        elif stays.total() * TOLERANCE_S >= rules.bridge_s:
+            yield _Run(stays.most_common(1)[0][0], start_s, end_s)
+        else:
+            yield _Run(_PASSING, start_s, end_s)
+
+
+def _joined(runs: list[_Run], *, across_own_only: bool) -> list[_Run]:
+    """Join runs on one area across passing moments; else, unless told not to, to the next run."""
+    joined: list[_Run] = []
+    for run in runs:
+        if joined and joined[-1].area < LOST <= run.area:
+            returns = len(joined) > 1 and joined[-2].area == run.area
+            if returns or not across_own_only:
+                run = run._replace(start_s=joined.pop().start_s)
+        if joined and joined[-1].area == run.area:
+            run = run._replace(start_s=joined.pop().start_s)
+        joined.append(run)
+    if not across_own_only and joined[-1].area < LOST:
+        last = joined.pop()
+        joined.append(
+            joined.pop()._replace(end_s=last.end_s) if joined else last._replace(area=LOST)
+        )
+    return joined

@@ -1,0 +1,141 @@
+"""`measures.csv`: every measure for the drive, each task segment and each scenario slice."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from roadgaze.context.slices import scenario_slices
+from roadgaze.core.errors import InputError, suggestion
+from roadgaze.study import measures
+from roadgaze.study.catalogue import MEASURES, SCHEMA, SCOPE, Row, ratio
+from roadgaze.study.findings import Findings
+from roadgaze.study.spans import Spans
+from roadgaze.study.takeovers import is_request, takeover_rows
+
+WHOLE = "all"
+_SEGMENTS = pl.Schema(
+    {"name": pl.String, "start_s": pl.Float64, "end_s": pl.Float64, "hazard": pl.String}
+)
+
+
+def segment_table(found: Findings) -> pl.DataFrame:
+    """The drive's segments inside the recording, each name's numbered in `trial`."""
+    drive, (first_s, last_s) = found.drive, found.samples.recording.pairs()[0]
+    given = [] if drive.segments is None else [drive.segments]
+    rows = pl.concat([pl.DataFrame(schema=_SEGMENTS), *given], how="diagonal_relaxed")
+    rows = rows.select(*_SEGMENTS).with_columns(pl.col("end_s").fill_null(pl.col("start_s")))
+    inside = (pl.col("start_s") < last_s) & (
+        (pl.col("end_s") > first_s) | (pl.col("start_s") >= first_s)
+    )
+    for name, start_s in rows.filter(~inside).select("name", "start_s").rows():
+        drive.notes.add(
+            f"The segment {name} at {start_s:g} s lies outside the recording ({first_s:g} to "
+            f"{last_s:g} s) and was left out."
+        )
+    rows = rows.filter(inside).sort("start_s", maintain_order=True)
+    return rows.with_columns(
+        pl.col("start_s", "end_s").clip(first_s, last_s),
+        trial=pl.int_range(1, pl.len() + 1).over("name"),
+    )
+
+
+def measure_table(found: Findings, segments: pl.DataFrame, missed: Spans) -> pl.DataFrame:
+    """A row per scope, area and measure. `missed` holds the moment of each missed object."""
+    takeovers = _takeovers(found, segments)
+    tasks = segments.filter(pl.col("end_s") > pl.col("start_s"))
+    whole = found.samples.recording
+    scopes: list[tuple[tuple[str, str, int | None], Iterable[Row]]] = [
+        (("drive", WHOLE, None), _rows(found, whole, missed, task=tasks.is_empty())),
+        (("drive", WHOLE, None), _mean_times(takeovers.values())),
+    ]
+    for (name,), trials in segments.group_by("name", maintain_order=True):
+        pairs, once = trials.select("start_s", "end_s").rows(), len(trials) == 1
+        if not once:
+            times = (takeovers.get((name, trial), []) for trial in trials["trial"])
+            rows = [*_rows(found, Spans.of(pairs), missed), *_mean_times(times)]
+            scopes.append((("segment", name, None), rows))
+        for trial, pair in enumerate(pairs, 1):
+            rows = [
+                *_rows(found, Spans.of([pair]), missed, task=True),
+                *takeovers.get((name, trial), []),
+            ]
+            scopes.append((("segment", name, None) if once else ("trial", name, trial), rows))
+    for name, part in scenario_slices(found.labelling).items():
+        scopes.append(
+            (("slice", name, None), _rows(found, found.frames[part.mask].joined(), missed))
+        )
+    records: list[tuple[Any, ...]] = [(*scope, *row) for scope, rows in scopes for row in rows]
+    table = pl.DataFrame(records, {n: SCHEMA[n] for n in (*SCOPE, *Row._fields)}, orient="row")
+    units = {name: measure.unit for name, measure in MEASURES.items()}
+    return table.with_columns(unit=pl.col("measure").replace_strict(units)).select(*SCHEMA)
+
+
+def _rows(found: Findings, windows: Spans, missed: Spans, *, task: bool = False) -> Iterator[Row]:
+    windows, _ = windows[windows.longer_than(0)].within(found.samples.recording)
+    if not len(windows):
+        return
+    rules, tracked_s = found.preset.glances, measures.valid_s(found.glances, windows)
+    yield Row("duration", windows.total_s)
+    yield ratio("valid_percent", tracked_s, windows.total_s, 100)
+    if found.distraction is not None:
+        yield from measures.off_road_rows(found.distraction, windows, tracked_s, rules)
+        if task:
+            yield from measures.nhtsa_rows(found.distraction, windows, tracked_s, found.preset)
+        yield from found.dispersion.rows(windows)
+    if found.gaps is not None:
+        known = found.gaps.known.within(windows)[0]
+        count = measures.count_in(found.gaps.spans, windows)
+        yield Row("gap_count", count if len(known) else None)
+        yield ratio("gap_rate", count, known.total_s, 3600)
+        yield ratio("gap_percent", found.gaps.spans.within(known)[0].total_s, known.total_s, 100)
+        if found.object_glances is not None:
+            yield Row("missed_object_count", int((windows.index_at(missed.start_s) >= 0).sum()))
+    if found.distraction is not None:
+        yield from measures.area_rows(found.glances, windows, rules)
+    if found.object_glances is not None:
+        for kind in found.object_glances.objects["class"].unique().sort():
+            looks = found.object_glances.at("class", kind).within(windows)[0]
+            rows = measures.target_rows(looks, tracked_s, rules)
+            yield from (row._replace(area=kind, kind="object") for row in rows)
+
+
+def _takeovers(found: Findings, segments: pl.DataFrame) -> dict[tuple[str, int], list[Row]]:
+    """Each request's times. A request that is a moment is followed up to the next one."""
+    requests = [row for row in segments.iter_rows(named=True) if is_request(row["name"])]
+    starts_s = [*(row["start_s"] for row in requests), found.samples.recording.end_s[0]]
+    glances = None if found.distraction is None else found.glances
+    times = {}
+    for row in requests:
+        start_s, end_s = row["start_s"], row["end_s"]
+        window = Spans.of(
+            [(start_s, end_s if end_s > start_s else min(s for s in starts_s if s > start_s))]
+        )
+        hazard = _hazard_glances(found, row["hazard"] or found.drive.info.get("hazard"))
+        rows = takeover_rows(window, glances, hazard, found.drive.telemetry, found.preset)
+        times[row["name"], row["trial"]] = list(rows)
+    return times
+
+
+def _hazard_glances(found: Findings, hazard: str | None) -> Spans | None:
+    if not hazard:
+        return None
+    objects, areas = found.drive.objects, list(found.glances.kinds)
+    ids = [] if objects is None else objects["id"].cast(pl.String).unique().sort().to_list()
+    if hazard in ids and found.object_glances is not None:
+        return found.object_glances.at("id", hazard)
+    if hazard in areas:
+        return found.glances.spans[found.glances.area == areas.index(hazard)]
+    raise InputError(
+        f"The hazard {hazard} of {found.drive.name} is neither an object's id nor an area. "
+        + suggestion(hazard, [*areas, *ids[:20]])
+    )
+
+
+def _mean_times(takeovers: Iterable[list[Row]]) -> Iterator[Row]:
+    """The mean of the times that there are; a takeover with another outcome has no time."""
+    rows = [row for takeover in takeovers for row in takeover]
+    for measure in dict.fromkeys(row.measure for row in rows):
+        times_s = [row.value for row in rows if row.measure == measure and row.value is not None]
+        yield ratio(measure, float(np.sum(times_s)), len(times_s))

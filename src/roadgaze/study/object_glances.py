@@ -1,0 +1,87 @@
+"""Glances at moving objects."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from roadgaze.core.arrays import Columns, Floats, Ints
+from roadgaze.core.camera import Camera
+from roadgaze.core.clock import TOLERANCE_S
+from roadgaze.geometry.areas import box_distance_deg
+from roadgaze.study.glances import glance_spans
+from roadgaze.study.presets import GlanceRules
+from roadgaze.study.samples import LOST, Samples
+from roadgaze.study.spans import Spans
+
+IN_VIEW_S = 1.05
+"""An object with a longer pause between two rows has left the view in between."""
+_BOX = ("left_px", "top_px", "right_px", "bottom_px")
+
+
+@dataclass(frozen=True, eq=False)
+class ObjectGlances:
+    """`target` indexes `objects`, which has each object's `id`, `class` and `label`."""
+
+    spans: Spans
+    target: Ints
+    objects: pl.DataFrame
+
+    def at(self, column: str, value: str) -> Spans:
+        """The glances at the objects that have this `id` or `class`."""
+        return self.spans[(self.objects[column] == value).to_numpy()[self.target]]
+
+
+def boxes_px(objects: Columns) -> Floats:
+    """Each row's left, top, right and bottom. An object with only a centre is a point."""
+    absent = np.full(len(objects["time_s"]), np.nan)
+    boxes, centres = (
+        np.column_stack([objects.get(name, absent) for name in names]).astype(float)
+        for names in (_BOX, ("x_px", "y_px") * 2)
+    )
+    return np.where(np.isfinite(boxes), boxes, centres)
+
+
+def shown_rows(objects: pl.DataFrame, frame_s: float) -> pl.DataFrame:
+    """The rows with a place in the picture, as `id`, `class`, `time_s`, `end_s` and a box."""
+    boxes = boxes_px({column.name: column.to_numpy() for column in objects})
+    kind = (
+        pl.col("class").cast(pl.String) if "class" in objects.columns else pl.lit(None, pl.String)
+    )
+    rows = objects.select(
+        "time_s", pl.col("id").cast(pl.String), kind.fill_null("object").alias("class")
+    )
+    rows = rows.hstack(pl.DataFrame(boxes, _BOX, orient="row")).filter(
+        np.isfinite(boxes).all(axis=1)
+    )
+    step_s = -pl.col("time_s").diff(-1).over("id")
+    rows = rows.with_columns(step_s=pl.when(step_s.is_between(TOLERANCE_S, IN_VIEW_S)).then(step_s))
+    usual_s = pl.col("step_s").median().fill_null(frame_s)
+    return rows.with_columns(end_s=pl.col("time_s") + pl.col("step_s").fill_null(usual_s)).drop(
+        "step_s"
+    )
+
+
+def find_object_glances(
+    samples: Samples, rows: pl.DataFrame, camera: Camera, rules: GlanceRules
+) -> ObjectGlances:
+    """Gaze goes to the nearest object within the margin, and of equals to the smallest."""
+    objects = rows.group_by("id", maintain_order=True).agg(
+        pl.col("class").mode().sort().first(), first_s=pl.min("time_s"), last_s=pl.max("end_s")
+    )
+    objects = objects.with_columns(label=pl.format("{} {}", "class", "id"))
+    number = rows["id"].cast(pl.Enum(objects["id"])).to_physical().to_numpy()
+    edges_s = rows.select("time_s", "end_s").to_numpy() - TOLERANCE_S
+    first, last = np.searchsorted(samples.spans.start_s, edges_s).T
+    row = np.repeat(np.arange(len(rows)), last - first)
+    sample = np.arange(len(row)) + (last - np.cumsum(last - first))[row]
+    boxes = rows.select(_BOX).to_numpy()[row]
+    off_deg = box_distance_deg(samples.x_px[sample], samples.y_px[sample], boxes, camera)
+    near = np.flatnonzero(off_deg <= rules.object_margin_deg)
+    sizes = np.prod(boxes[near, 2:] - boxes[near, :2], axis=1)
+    best_last = near[np.lexsort((-sizes, -off_deg[near]))]
+    target = np.where(samples.area == LOST, LOST, len(objects))
+    target[sample[best_last]] = number[row[best_last]]  # of repeated indices, the last stays
+    spans, target = glance_spans(samples.spans, target, samples.saccade, rules)
+    on_one = (target != LOST) & (target < len(objects))
+    return ObjectGlances(spans[on_one], target[on_one], objects)

@@ -1,0 +1,135 @@
+"""A drive's gaze as stretches that cover the whole recording, each on an area or on none."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from roadgaze.core.areas import KNOWN_AREAS, OUT_OF_FRAME, SCENE, Area, AreaKind, area_kinds
+from roadgaze.core.arrays import Bools, Floats, Ints
+from roadgaze.core.drive import Drive
+from roadgaze.geometry.areas import Point, areas_at, default_areas_at, usual_gaze_px
+from roadgaze.study.presets import GlanceRules
+from roadgaze.study.spans import Spans, sample_spans
+from roadgaze.truth.gaze import clean_gaze
+
+LOST = -1
+ELSEWHERE = "elsewhere"
+"""Gaze on none of the drawn areas, when one of them is the road ahead."""
+UNPLACED = "head_camera"
+"""Valid gaze in a camera that moves with the head, which says nothing about the area."""
+
+_ROAD_WORDS = re.compile(r"road|wind(screen|shield)|forward|ahead|traffic|street|^front$")
+_AWAY_WORDS = re.compile(r"(?<![a-z])(off|no[nt]?|away)([^a-z]|road)")
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Gaze samples, with a lost one in every hole. `area` indexes `kinds`, or is `LOST`."""
+
+    spans: Spans
+    x_px: Floats
+    y_px: Floats
+    area: Ints
+    saccade: Bools
+    kinds: dict[str, AreaKind]
+    centre_px: Point | None
+
+    @property
+    def recording(self) -> Spans:
+        return Spans(self.spans.start_s[:1], self.spans.end_s[-1:])
+
+
+def kind_of(name: str, areas: Sequence[Area] = ()) -> AreaKind:
+    """An area's stated or known kind; else a mirror or road if its name says so; else interior."""
+    if kind := area_kinds(areas).get(name) or KNOWN_AREAS.get(name.lower()):
+        return kind
+    if "mirror" in name.lower():
+        return "mirror"
+    on_road = _ROAD_WORDS.search(name.lower()) and not _AWAY_WORDS.search(name.lower())
+    return "road" if on_road else "interior"
+
+
+def gaze_samples(drive: Drive, rules: GlanceRules) -> Samples:
+    """Place each sample by its own label, else in the drawn areas, else in the default ones."""
+    cleaned = clean_gaze(drive)
+    assert drive.gaze is not None
+    event = cleaned["event"].fill_null("")
+    blink, saccade = (event == "blink").to_numpy(), (event == "saccade").to_numpy()
+    seen = ~blink & cleaned["x_px"].is_not_null().to_numpy()
+    x_px, y_px = (np.where(seen, drive.gaze[c].to_numpy(), np.nan) for c in ("x_px", "y_px"))
+    label = drive.gaze["area"].cast(pl.String).scatter(np.flatnonzero(blink), None)
+    named = ~label.is_in([SCENE, OUT_OF_FRAME]).fill_null(True).to_numpy()
+    if drive.camera.mount == "head":
+        centre_px, placed = None, np.where(seen & ~named.any(), UNPLACED, None)
+    else:
+        centre_px, placed = _placed(x_px, y_px, label, ~saccade, drive, rules)
+    by_label = named | (~seen & (drive.camera.mount != "head"))
+    names = pl.Series(np.where(by_label, label.to_numpy(), placed).tolist(), dtype=pl.String)
+    kinds = _kinds(names.drop_nulls().unique().to_list(), drive)
+    area = names.cast(pl.Enum(list(kinds))).to_physical().cast(pl.Int64).fill_null(LOST)
+    spans, source = _covering(cleaned["time_s"].to_numpy(), drive)
+    return Samples(
+        spans,
+        np.append(x_px, np.nan)[source],
+        np.append(y_px, np.nan)[source],
+        np.append(area.to_numpy(), LOST)[source],
+        np.append(saccade & ~named, False)[source],
+        kinds,
+        centre_px,
+    )
+
+
+def _placed(
+    x_px: Floats, y_px: Floats, label: pl.Series, still: Bools, drive: Drive, rules: GlanceRules
+) -> tuple[Point | None, NDArray[np.object_]]:
+    """The most frequent direction of gaze at the road, and each point's area."""
+    camera, areas = drive.camera, drive.areas
+    drawn = areas_at(x_px, y_px, areas, camera, margin_deg=rules.area_margin_deg)
+    names = label.drop_nulls().unique().to_list() + [area.name for area in areas]
+    away = [name for name in names if kind_of(name, areas) != "road" or name == OUT_OF_FRAME]
+    ahead = still & ~label.is_in(away).fill_null(False).to_numpy() & ~np.isin(drawn, away)
+    centre_px = usual_gaze_px(x_px[ahead], y_px[ahead], camera)
+    middle_px = centre_px or (camera.width_px / 2, camera.height_px / 2)
+    roads = [area for area in areas if area.kind == "road"]
+    if areas_at(np.array(middle_px[:1]), np.array(middle_px[1:]), roads, camera)[0] is None:
+        rest = default_areas_at(x_px, y_px, middle_px, camera)
+    else:
+        rest = np.where(np.isfinite(x_px), ELSEWHERE, None)
+    return centre_px, np.where(drawn.astype(bool), drawn, rest)
+
+
+def _kinds(found: Sequence[str], drive: Drive) -> dict[str, AreaKind]:
+    """The areas that were looked at or defined, road first."""
+    stated = area_kinds(drive.areas)
+    defined = [area.name for area in drive.areas if drive.camera.mount != "head"]
+    kinds = {name: kind_of(name, drive.areas) for name in {*found, *defined}}
+    for name in sorted(kinds.keys() - stated.keys() - {ELSEWHERE, UNPLACED}):
+        drive.notes.add(
+            f"The area {name} has no stated kind and was taken as {kinds[name]}. To change that, "
+            'set kind = "road", "mirror" or "interior" for it under [areas] in drive.toml.'
+        )
+    order = ("road", "mirror", "interior")
+    return dict(sorted(kinds.items(), key=lambda k: (order.index(k[1]), "road" not in k[0], k[0])))
+
+
+def _covering(time_s: Floats, drive: Drive) -> tuple[Spans, Ints]:
+    """Stretches that cover the scene's time, and the sample behind each; -1 in a hole."""
+    frame_s = 1 / drive.camera.fps
+    samples, frames = sample_spans(time_s, frame_s), sample_spans(drive.frame_times_s, frame_s)
+    # Gaze that starts or stops within a frame of the scene leaves no hole.
+    slack_s = float(frames.duration_s[-1])
+    first_s, last_s = (
+        gaze_s if abs(gaze_s - scene_s) <= slack_s else scene_s
+        for gaze_s, scene_s in (
+            (samples.start_s[0], frames.start_s[0]),
+            (samples.end_s[-1], frames.end_s[-1]),
+        )
+    )
+    edges_s = np.concatenate([[first_s, last_s], samples.start_s, samples.end_s])
+    edges_s = np.unique(edges_s.clip(first_s, last_s))
+    spans = Spans(edges_s[:-1], edges_s[1:])
+    return spans, samples.index_at(spans.start_s)

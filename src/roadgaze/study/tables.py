@@ -1,0 +1,208 @@
+"""A drive's study as tidy tables: the timeline, glances, objects, events and measures."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from roadgaze.core.arrays import Floats, Ints
+from roadgaze.core.drive import Drive
+from roadgaze.models.contract import Model
+from roadgaze.models.load import load_model
+from roadgaze.study.catalogue import SCHEMA
+from roadgaze.study.findings import Findings, Watcher, examine
+from roadgaze.study.measure_table import measure_table, segment_table
+from roadgaze.study.presets import DEFAULT, Preset
+from roadgaze.study.samples import LOST
+from roadgaze.study.spans import Spans
+from roadgaze.study.takeovers import is_request
+
+_TIMES = dict.fromkeys(("start_s", "end_s", "duration_s"), pl.Float64)
+_FLAGS = dict.fromkeys(("off_road", "cut"), pl.Int8)
+_GLANCES = pl.Schema(
+    {"area": pl.String, **_TIMES, "kind": pl.String, **_FLAGS, "object_id": pl.String}
+)
+_EVENTS = pl.Schema(
+    {
+        "event": pl.String,
+        **_TIMES,
+        "time_s": pl.Float64,
+        "target": pl.String,
+        "object_id": pl.String,
+    }
+)
+_DURATION = (pl.col("end_s") - pl.col("start_s")).alias("duration_s")
+DRIVE_FILES = {"measures.csv": SCHEMA, "glances.csv": _GLANCES, "events.csv": _EVENTS}
+"""The columns of the files that a study stacks."""
+_SIGHTINGS = pl.Schema(
+    {"id": pl.String, "expected_s": pl.Float64, "due_at_s": pl.Float64, "outcome": pl.String}
+)
+
+
+@dataclass(frozen=True, eq=False)
+class DriveStudy:
+    """The tables of one drive, each as its CSV file has it, and the findings behind them."""
+
+    timeline: pl.DataFrame
+    glances: pl.DataFrame
+    measures: pl.DataFrame
+    events: pl.DataFrame
+    segments: pl.DataFrame
+    objects: pl.DataFrame | None
+    findings: Findings
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """Each table that the drive has, by its file's name."""
+        named = {
+            name: getattr(self, name) for name in ("timeline", "glances", "measures", "events")
+        }
+        named |= {} if self.objects is None else {"objects": self.objects}
+        named |= {} if self.segments.is_empty() else {"segments": self.segments}
+        return {f"{name}.csv": table for name, table in named.items()}
+
+
+def study_drive(
+    drive: Drive, model: Model | None = None, preset: Preset = DEFAULT, watch: Watcher | None = None
+) -> DriveStudy:
+    """Measure a drive's gaze, and compare it with what `model` expects; by default `lite`."""
+    found = examine(drive, model or load_model("lite"), preset, watch)
+    segments, objects = segment_table(found), _objects(found)
+    events = _events(found, segments, objects)
+    missed_s = events.filter(event="missed_object")["time_s"].sort().to_numpy()
+    measures = measure_table(found, segments, Spans(missed_s, missed_s))
+    return DriveStudy(
+        _timeline(found, segments), _glances(found), measures, events, segments, objects, found
+    )
+
+
+def _named(names: list[Any], index: Ints) -> pl.Series:
+    """The name at each index, and null at -1."""
+    return pl.Series([*names, None], dtype=pl.String).gather(index)
+
+
+def _timeline(found: Findings, segments: pl.DataFrame) -> pl.DataFrame:
+    time_s, glances = found.frames.start_s, found.glances
+    unknown: Floats = np.full(len(time_s), np.nan)
+    sample, glance = found.samples.spans.index_at(time_s), glances.spans.index_at(time_s)
+    area = np.append(glances.area, LOST)[glance]
+    columns: dict[str, Any] = {"time_s": time_s, "gap": unknown, "in_gap": unknown}
+    columns |= {"valid": area != LOST, "area": _named([], np.full(len(time_s), -1))}
+    columns |= {"off_road": unknown, "attend_buffer_s": unknown}
+    columns |= {
+        name: np.append(getattr(found.samples, name), np.nan)[sample] for name in ("x_px", "y_px")
+    }
+    columns |= {"expected_x_px": unknown, "expected_y_px": unknown}
+    if (gaps := found.gaps) is not None:
+        in_gap = np.where(np.isnan(gaps.score), np.nan, gaps.spans.index_at(time_s) >= 0)
+        columns |= {"gap": gaps.score, "in_gap": in_gap}
+        columns |= dict(zip(("expected_x_px", "expected_y_px"), gaps.expected_px.T, strict=True))
+    if found.distraction is not None:
+        off_road = glances.on(found.preset.off_road)[glance]
+        columns["area"] = _named(list(glances.kinds), area)
+        columns["off_road"] = np.where(area == LOST, np.nan, off_road)
+        columns["attend_buffer_s"] = np.where(
+            area == LOST, np.nan, found.distraction.buffer.at(time_s)
+        )
+    if (looks := found.object_glances) is not None:
+        target = np.append(looks.target, -1)[looks.spans.index_at(time_s)]
+        columns["object_id"] = _named(looks.objects["id"].to_list(), target)
+    segment = np.full(len(time_s), -1)
+    for index, pair in enumerate(segments.select("start_s", "end_s").rows()):
+        segment[slice(*np.searchsorted(time_s + 1e-6, pair))] = index
+    labels = found.labelling.labels.select("speed_kmh", "lateral", "longitudinal", "intersection")
+    table = pl.DataFrame(columns, nan_to_null=True).hstack(labels)
+    flags = pl.col("in_gap", "valid", "off_road").cast(pl.Int8)
+    return table.with_columns(flags, segment=_named(segments["name"].to_list(), segment))
+
+
+def _glances(found: Findings) -> pl.DataFrame:
+    """The glances at areas and, in rows of kind `object`, those at moving objects."""
+    glances = found.glances
+    table = pl.DataFrame(
+        {
+            "area": _named(list(glances.kinds), glances.area),
+            "start_s": glances.spans.start_s,
+            "end_s": glances.spans.end_s,
+            "kind": _named(list(glances.kinds.values()), glances.area),
+            "off_road": glances.on(found.preset.off_road).astype(np.int8),
+            "cut": glances.cut().astype(np.int8),
+        }
+    ).filter(pl.col("area").is_not_null(), found.distraction is not None)
+    if (looks := found.object_glances) is not None:
+        times = {"start_s": looks.spans.start_s, "end_s": looks.spans.end_s}
+        rows = looks.objects[looks.target].select(
+            area="label", object_id="id", kind=pl.lit("object")
+        )
+        table = pl.concat([table, rows.hstack(pl.DataFrame(times))], how="diagonal")
+    table = pl.concat([pl.DataFrame(schema=_GLANCES), table], how="diagonal")
+    return table.with_columns(_DURATION).sort("start_s", maintain_order=True)
+
+
+def _objects(found: Findings) -> pl.DataFrame | None:
+    """Each object's glances, the attention that it was expected to draw, and the outcome."""
+    if (looks := found.object_glances) is None:
+        return None
+    each = pl.DataFrame({"start_s": looks.spans.start_s, "duration_s": looks.spans.duration_s})
+    glances = (
+        each.with_columns(looks.objects["id"].gather(looks.target))
+        .group_by("id")
+        .agg(
+            glances=pl.len().cast(pl.Int64),
+            glance_total_s=pl.sum("duration_s"),
+            first_glance_s=pl.min("start_s"),
+        )
+    )
+    rows = []
+    if found.gaps is not None:
+        judge = found.gaps.sightings
+        rows = [
+            (name, s.expected_s, s.due_at_s, judge.outcome(s)) for name, s in judge.by_id.items()
+        ]
+    table = looks.objects.drop("label")
+    for other in (glances, pl.DataFrame(rows, _SIGHTINGS, orient="row")):
+        table = table.join(other, on="id", how="left", maintain_order="left")
+    outcome = pl.when(pl.col("glances") > 0).then(pl.lit("seen")).otherwise("outcome")
+    return table.with_columns(pl.col("glances", "glance_total_s").fill_null(0), outcome=outcome)
+
+
+def _events(found: Findings, segments: pl.DataFrame, objects: pl.DataFrame | None) -> pl.DataFrame:
+    """`time_s` is the moment that shows an event best, and `target` what it is about."""
+    rows: list[tuple[Any, ...]] = [
+        (event, start_s, end_s, (start_s + end_s) / 2, _main_area(found, start_s, end_s), None)
+        for event, spans in _stretches(found)
+        for start_s, end_s in spans.pairs()
+    ]
+    if objects is not None:
+        missed = objects.filter(outcome="missed").select(
+            "first_s", "last_s", "due_at_s", "class", "id"
+        )
+        rows += [("missed_object", *row) for row in missed.rows()]
+    for name, start_s, end_s in segments.select("name", "start_s", "end_s").rows():
+        if is_request(name):
+            rows.append(("takeover", start_s, end_s, start_s, name, None))
+    table = pl.DataFrame(
+        rows, {n: t for n, t in _EVENTS.items() if n != "duration_s"}, orient="row"
+    )
+    return table.with_columns(_DURATION).select(*_EVENTS).sort("start_s", maintain_order=True)
+
+
+def _stretches(found: Findings) -> Iterator[tuple[str, Spans]]:
+    long_s, lost = found.preset.glances.long_s, found.glances.lost
+    if found.gaps is not None:
+        yield "attention_gap", found.gaps.spans
+    if (distraction := found.distraction) is not None:
+        away = distraction.away[0]
+        yield "long_glance", away[away.longer_than(long_s)]
+        yield "euro_ncap_long", distraction.long[0]
+        yield "euro_ncap_time_sharing", distraction.time_sharing[0]
+        yield "attend_empty", distraction.attend[0]
+    yield "lost_tracking", lost[lost.longer_than(long_s)]
+
+
+def _main_area(found: Findings, start_s: float, end_s: float) -> str | None:
+    """The area that had most of the stretch."""
+    parts, source = found.glances.spans.within(Spans.of([(start_s, end_s)]))
+    seconds = np.bincount(found.glances.area[source] + 1, parts.duration_s, minlength=2)[1:]
+    return list(found.glances.kinds)[int(seconds.argmax())] if seconds.any() else None

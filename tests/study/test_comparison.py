@@ -1,0 +1,94 @@
+import polars as pl
+import pytest
+from pytest import approx
+
+from roadgaze.study.comparison import compare, nhtsa_by_task, pooled
+from roadgaze.study.presets import Nhtsa2013
+from tests.looks import AHEAD, study_of
+
+
+def test_pooling_drives_equals_one_long_drive():
+    first = [(AHEAD, 3), ("dashboard", 1), ("lost", 1)]
+    second = [(AHEAD, 9), ("mirror_left", 3), (AHEAD, 2), ("lost", 1)]
+    parts = [
+        study_of(*looks).measures.with_columns(drive=pl.lit(str(looks)))
+        for looks in (first, second)
+    ]
+    names = r"^(glance|off_road|time|location|link|valid|duration)"
+    both = pooled(pl.concat(parts), ["scope"]).filter(pl.col("measure").str.contains(names))
+    one = study_of(*first, *second).measures.filter(pl.col("measure").str.contains(names))
+    found, wanted = (
+        {row[:3]: row[3] for row in t.select("measure", "area", "linked_area", "value").rows()}
+        for t in (both, one)
+    )
+    assert found == approx(wanted)
+    assert both.filter(measure="off_road_percent").select("low", "high").row(0) == approx((20, 30))
+
+
+def table_of(values):
+    """`values` maps (driver, condition) to each drive's percent of time off the road."""
+    rows = [
+        (f"{driver}{condition}{index}", driver, condition, value)
+        for (driver, condition), drives in values.items()
+        for index, value in enumerate(drives)
+    ]
+    blank = dict.fromkeys(("area", "kind", "linked_area", "unit"), pl.lit(None, pl.String))
+    texts = {"scope": "drive", "name": "all", "measure": "off_road_percent"}
+    return pl.DataFrame(rows, ["drive", "driver", "condition", "value"], orient="row").with_columns(
+        pl.col("value").cast(pl.Float64),
+        **blank,
+        **{k: pl.lit(v) for k, v in texts.items()},
+        low=0.0,
+        high=0.0,
+        basis=1.0,
+    )
+
+
+def compared(values):
+    rows = compare(table_of(values), by="condition", level="condition", unit="driver")
+    return rows.iter_rows(named=True)
+
+
+def test_differences_are_paired_by_driver():
+    base = {"a": 10, "b": 30, "c": 50, "d": 70}
+    values = {(d, "base"): [v] for d, v in base.items()} | {
+        (d, "phone"): [v + 2] for d, v in base.items()
+    }
+    first, _, difference = compared(values | {("e", "phone"): [99]})
+    assert first["value"] == 40
+    assert 0 <= first["low"] < 20
+    assert [difference[key] for key in ("value", "low", "high", "n", "paired")] == [
+        2,
+        2,
+        2,
+        4,
+        True,
+    ]
+
+
+def test_a_driver_counts_once_however_many_drives():
+    [mean] = compared({("a", "base"): [10, 10, 40], ("b", "base"): [40]})
+    assert (mean["value"], mean["n"]) == (30, 2)
+    assert (mean["low"], mean["high"]) == (0, 100)
+
+
+def test_groups_of_different_drivers_are_not_paired():
+    values = {
+        (f"{group}{i}", group): [base + i]
+        for group, base in (("young", 10), ("old", 30))
+        for i in range(6)
+    }
+    young, _, difference = compared(values)
+    assert (difference["value"], difference["paired"], difference["n"]) == (20, False, 12)
+    assert difference["high"] - 20 == approx(2**0.5 * (young["high"] - young["value"]), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("meet", "exceed", "unsure", "verdict"),
+    [(21, 3, 0, "meets"), (20, 4, 0, "exceeds"), (20, 3, 1, "undecided"), (23, 0, 0, "no_verdict")],
+)
+def test_nhtsa_needs_21_of_24_drivers(meet, exceed, unsure, verdict):
+    outcomes = ["meets"] * meet + ["exceeds"] * exceed + ["no_verdict"] * unsure
+    rows = pl.DataFrame({"outcome": outcomes, "name": "radio", "measure": "nhtsa_total"})
+    found = nhtsa_by_task(rows.with_row_index("driver"), Nhtsa2013(), task="name", driver="driver")
+    assert found["outcome"].to_list() == [verdict]
