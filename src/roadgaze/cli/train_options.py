@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from roadgaze.training.loop import Trainer
     from roadgaze.training.workspace import Workspace
 
+Out = Annotated[Path, Option("--out", "-o", help="The folder for the model.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier model.")]
+
 
 @dataclass(frozen=True)
 class Training:
@@ -42,11 +45,9 @@ class Training:
         return workspace(self.out, self.trainer, identity, overwrite=self.overwrite)
 
 
-def _training(
-    out: Annotated[
-        Path, Option("--out", "-o", help="The model's folder. The same command resumes a run.")
-    ],
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier model.")] = False,
+def training_options(
+    out: Out,
+    overwrite: Overwrite = False,
     seed: Annotated[int, Option(help="Decides every random choice.")] = 0,
     epochs: Annotated[int | None, Option(min=1, help="The most passes over the data.")] = None,
     batch_size: Annotated[
@@ -77,5 +78,5 @@ def _say(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
 
 
-with_training = option_group("training", _training)
+with_training = option_group("training", training_options)
 """Fills a command's `training: Training` from --out and the options of the training loop."""

@@ -47,6 +47,7 @@ def export_onnx(
     path: Path,
     *,
     dynamic_batch: bool = True,
+    opset: int = 20,
 ) -> None:
     """Write `module` in evaluation mode as one ONNX file.
 
@@ -61,7 +62,8 @@ def export_onnx(
         shapes = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
         for example in examples:
             shapes[example] = {0: torch.export.Dim.DYNAMIC}
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for package in ("torch.onnx", "onnxscript", "onnx_ir"):
+        logging.getLogger(package).setLevel(logging.ERROR)
     with warnings.catch_warnings():
         # The exporter calls parts of torch that torch itself has deprecated.
         warnings.simplefilter("ignore", FutureWarning)
@@ -72,7 +74,7 @@ def export_onnx(
             input_names=list(inputs),
             output_names=list(outputs),
             dynamic_shapes=shapes and shapes.dynamic_shapes(module, examples),  # type: ignore[no-untyped-call]
-            opset_version=20,
+            opset_version=opset,
             verbose=False,
         )
     assert program is not None

@@ -18,6 +18,7 @@ from typing import Any, Generic, TypeVar, cast
 
 import torch
 from lightning import Fabric, LightningModule
+from lightning.fabric.utilities import rank_zero_only
 from torch.utils.data import DataLoader
 from torch.utils.tensorboard import SummaryWriter
 
@@ -102,11 +103,6 @@ class Trainer:
         Without `validation`, all epochs run and the last weights are kept.
         """
         schedule, seed = self.adjust(schedule), seed_of(self.seed, zlib.crc32(name.encode()))
-        if schedule.batch_size % (processes := self.devices * self.nodes):
-            raise InputError(
-                f"A batch of {schedule.batch_size} cannot be shared evenly by {processes} "
-                f"processes. Give a --batch-size that is a multiple of {processes}."
-            )
         if not len(training):
             raise InputError(f"There is nothing to train {name} on.")
         torch.manual_seed(seed)
@@ -117,7 +113,17 @@ class Trainer:
     def adjust(self, schedule: Schedule) -> Schedule:
         """The schedule as `fit` will follow it."""
         given = {name: getattr(self, name) for name in ("epochs", "batch_size", "patience")}
-        return replace(schedule, **{k: value for k, value in given.items() if value is not None})
+        schedule = replace(schedule, **{k: v for k, v in given.items() if v is not None})
+        if schedule.batch_size % (processes := self.devices * self.nodes):
+            raise InputError(
+                f"A batch of {schedule.batch_size} cannot be shared evenly by {processes} "
+                f"processes. Give a --batch-size that is a multiple of {processes}."
+            )
+        return schedule
+
+    def say(self, line: str) -> None:
+        """Report a line once, however many processes there are."""
+        rank_zero_only(self.report)(line)
 
     @property
     def leads(self) -> bool:
@@ -126,6 +132,12 @@ class Trainer:
 
     @cached_property
     def fabric(self) -> Fabric:
+        fabric = self.check_devices()
+        fabric.launch()
+        return fabric
+
+    def check_devices(self) -> Fabric:
+        """Refuse devices that are not there, without starting a process."""
         for package in ("lightning", "lightning.fabric", "lightning.pytorch"):
             logging.getLogger(package).setLevel(logging.WARNING)
         precision: Any = self.precision
@@ -135,7 +147,7 @@ class Trainer:
                 native = torch.cuda.is_bf16_supported(including_emulation=False)
                 precision = "bf16-mixed" if native else "16-mixed"
         try:
-            fabric = Fabric(
+            return Fabric(
                 accelerator=self.device,
                 devices=self.devices,
                 num_nodes=self.nodes,
@@ -144,8 +156,6 @@ class Trainer:
             )
         except Exception as error:  # Lightning's refusals share no narrower base class
             raise InputError(f"Training cannot run on these devices: {error}") from error
-        fabric.launch()
-        return fabric
 
 
 class _Fit:
@@ -298,5 +308,4 @@ class _Fit:
         self._say(f"epoch {len(training)}, loss {training[-1]:.4f}{checked}")
 
     def _say(self, line: str) -> None:
-        if self.trainer.leads:
-            self.trainer.report(f"{self.name}: {line}")
+        self.trainer.say(f"{self.name}: {line}")

@@ -32,6 +32,7 @@ def workspace(
     out: Path, trainer: Trainer, identity: str, *, overwrite: bool
 ) -> Iterator[Workspace]:
     """Train into `out`. `identity` is a hash of all that decides the result."""
+    trainer.check_devices()
     scratch = out / UNFINISHED / identity
     others = [run for run in (out / UNFINISHED).glob("*") if run != scratch]
     # The card arrives last, so files without it beside our own state are from a killed handover.
@@ -53,7 +54,7 @@ def workspace(
     except InputError:
         # A run that was refused before its first epoch must not stand in the way of the mended one.
         if not any(scratch.glob("*.state")):
-            shutil.rmtree(scratch, ignore_errors=True)
+            shutil.rmtree(scratch if others else scratch.parent, ignore_errors=True)
         raise
     if run.trainer.leads:
         _hand_over(run, out)

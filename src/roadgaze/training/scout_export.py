@@ -1,0 +1,91 @@
+"""From SCOUT's weights to what predicts with them: ONNX networks, or a GPU."""
+
+import math
+import tempfile
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from roadgaze.core.arrays import Floats, Ints, Pixels
+from roadgaze.core.errors import InputError
+from roadgaze.models.checkpoint import CARD_NAME, Card, read_card, write_card
+from roadgaze.models.scout import BEGIN_NAME, FINISH_NAME, WEIGHTS_NAME, OnnxRunner, Runner
+from roadgaze.models.scout_architecture import STEPS
+from roadgaze.models.scout_task import LABELS, NUMBERS
+from roadgaze.training.export import export_onnx, save_weights
+from roadgaze.training.scout_checkpoint import read_checkpoint
+from roadgaze.training.scout_network import Scout
+
+
+def write_checkpoint(network: Scout, card: Card, folder: Path) -> None:
+    """Write the weights, the ONNX network and the card."""
+    save_weights(network, card, folder / WEIGHTS_NAME)
+    export_scout(network, folder)
+    write_card(card, folder)
+
+
+class _Method(nn.Module):
+    """One method of a network as a module, which is what the exporter takes."""
+
+    def __init__(self, network: Scout, name: str) -> None:
+        super().__init__()
+        self.network, self.name = network, name
+
+    def forward(self, *inputs: Tensor) -> Any:
+        return getattr(self.network, self.name)(*inputs)
+
+
+def export_scout(network: Scout, folder: Path) -> None:
+    """Write `begin` and `finish` for one clip at a time, which on a CPU is quickest."""
+    architecture, side = network.architecture, network.architecture.size_px
+    begin = {"frames": torch.zeros(1, architecture.part_frames, side, side, 3, dtype=torch.uint8)}
+    finish = {
+        "tokens": torch.zeros(1, math.prod(architecture.grid(0)), architecture.width),
+        "numbers": torch.zeros(1, STEPS, len(NUMBERS)),
+        "labels": torch.zeros(1, len(LABELS), dtype=torch.int64),
+    }
+    export = partial(export_onnx, dynamic_batch=False, opset=23)
+    export(_Method(network, "begin"), begin, ["tokens"], folder / BEGIN_NAME)
+    export(_Method(network, "finish"), finish, ["logits"], folder / FINISH_NAME)
+
+
+class TorchRunner:
+    """`Scout.begin` and `Scout.finish` on a device, for arrays. Tokens stay on the device."""
+
+    def __init__(self, network: Scout, device: str) -> None:
+        self._network, self._device = network.to(device).eval(), device
+
+    @torch.inference_mode()
+    def begin(self, frames: Pixels) -> Tensor:
+        return self._network.begin(torch.tensor(frames[None], device=self._device))
+
+    @torch.inference_mode()
+    def finish(self, parts: Sequence[Tensor], numbers: Floats, labels: Ints) -> Floats:
+        task = (torch.tensor(array[None], device=self._device) for array in (numbers, labels))
+        return self._network.finish(torch.cat(list(parts), dim=1), *task)[0].cpu().numpy()
+
+
+def runner_of(path: Path, converted: Path) -> tuple[Runner, Card]:
+    """What predicts with a file of weights: a GPU, or else an ONNX copy kept in `converted`."""
+    if torch.cuda.is_available():
+        network, card = read_checkpoint(path)
+        return TorchRunner(network, "cuda"), card
+    if not (converted / CARD_NAME).exists():
+        network, card = read_checkpoint(path)
+        try:
+            converted.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=converted) as staged:
+                export_scout(network, Path(staged))
+                write_card(card, Path(staged))
+                for name in (BEGIN_NAME, FINISH_NAME, CARD_NAME):
+                    Path(staged, name).replace(converted / name)
+        except OSError as error:
+            raise InputError(
+                f"Cannot keep an ONNX copy of {path} in {converted}: {error.strerror}. Make one "
+                f"with `roadgaze train export {path} -o OUT`, and use --model OUT."
+            ) from error
+    return OnnxRunner(converted), read_card(converted)
