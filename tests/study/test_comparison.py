@@ -1,6 +1,5 @@
 import polars as pl
 import pytest
-from pytest import approx
 
 from roadgaze.study.comparison import compare, nhtsa_by_task, pooled
 from roadgaze.study.presets import Nhtsa2013
@@ -21,8 +20,10 @@ def test_pooling_drives_equals_one_long_drive():
         {row[:3]: row[3] for row in t.select("measure", "area", "linked_area", "value").rows()}
         for t in (both, one)
     )
-    assert found == approx(wanted)
-    assert both.filter(measure="off_road_percent").select("low", "high").row(0) == approx((20, 30))
+    assert found == pytest.approx(wanted)
+    assert both.filter(measure="off_road_percent").select("low", "high").row(0) == pytest.approx(
+        (20, 30)
+    )
 
 
 def table_of(values):
@@ -80,7 +81,9 @@ def test_groups_of_different_drivers_are_not_paired():
     }
     young, _, difference = compared(values)
     assert (difference["value"], difference["paired"], difference["n"]) == (20, False, 12)
-    assert difference["high"] - 20 == approx(2**0.5 * (young["high"] - young["value"]), rel=0.1)
+    assert difference["high"] - 20 == pytest.approx(
+        2**0.5 * (young["high"] - young["value"]), rel=0.1
+    )
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@ from math import log2
 
 import polars as pl
 import pytest
-from pytest import approx
 
 from roadgaze.core.errors import InputError
 from roadgaze.study.presets import preset_named
@@ -61,7 +60,7 @@ def entropy(*shares):
     ],
 )
 def test_each_measure_by_hand(name, area, value):
-    assert measure(whole(), name, area=area)["value"] == approx(value)
+    assert measure(whole(), name, area=area)["value"] == pytest.approx(value)
 
 
 def test_link_values_count_both_directions():
@@ -79,8 +78,8 @@ def test_link_values_count_both_directions():
 def test_entropy_is_over_fixations_and_not_over_time():
     hop, above = ("saccade", 0.04), (640.0, 150.0)
     study = study_of((AHEAD, 5), hop, (AHEAD, 1), hop, (above, 0.2), hop, (LEFT, 0.2))
-    assert measure(study, "stationary_entropy_grid")["value"] == approx(1.5)
-    assert measure(study, "transition_entropy_grid")["value"] == approx(0.5)
+    assert measure(study, "stationary_entropy_grid")["value"] == pytest.approx(1.5)
+    assert measure(study, "transition_entropy_grid")["value"] == pytest.approx(0.5)
 
 
 def test_no_transition_is_counted_across_lost_tracking():
@@ -91,7 +90,7 @@ def test_no_transition_is_counted_across_lost_tracking():
 
 def test_a_preset_says_whether_mirrors_are_off_the_road():
     study = study_of(*LOOKS, preset=preset_named("with-mirrors"))
-    assert measure(study, "off_road_total")["value"] == approx(5.5)
+    assert measure(study, "off_road_total")["value"] == pytest.approx(5.5)
 
 
 @pytest.mark.parametrize(
@@ -101,7 +100,7 @@ def test_a_preset_says_whether_mirrors_are_off_the_road():
 def test_segments_split_the_measures(name, trial, duration_s, off_s, count):
     names = ("duration", "off_road_total", "off_road_count")
     values = [measure(whole(), each, name=name, trial=trial)["value"] for each in names]
-    assert values == approx([duration_s, off_s, count])
+    assert values == pytest.approx([duration_s, off_s, count])
 
 
 def test_a_segment_outside_the_recording_is_noted():
@@ -114,7 +113,7 @@ def test_scenario_slices_split_the_measures():
     time_s = pl.Series("time_s", range(250)) / 25
     speed = pl.DataFrame(time_s).with_columns(speed_kmh=0.0, heading_deg=0.0)
     study = study_of((AHEAD, 7), (DASH, 3), telemetry=speed)
-    assert measure(study, "off_road_percent", name="stop")["value"] == approx(30, abs=1)
+    assert measure(study, "off_road_percent", name="stop")["value"] == pytest.approx(30, abs=1)
 
 
 @pytest.mark.parametrize(
@@ -132,7 +131,7 @@ def test_scenario_slices_split_the_measures():
 )
 def test_an_overlong_blink_is_counted_both_ways(name, value, low, high):
     row = measure(study_of((AHEAD, 3), (DASH, 1), ("blink", 2), (DASH, 1), (AHEAD, 3)), name)
-    assert (row["value"], row["low"], row["high"]) == approx((value, low, high))
+    assert (row["value"], row["low"], row["high"]) == pytest.approx((value, low, high))
 
 
 def test_without_valid_gaze_there_are_bounds_but_no_values():

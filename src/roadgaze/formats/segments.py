@@ -59,14 +59,15 @@ def segments_of_events(events: pl.DataFrame) -> pl.DataFrame:
     is a moment.
     """
     rows = [(name, time_s, time_s) for time_s, name in events.select("time_s", "name").rows()]
-    begun: dict[str, int] = {}
+    begun: dict[str, tuple[int, str]] = {}
     kept = [True] * len(rows)
     for index, (name, time_s, _) in enumerate(rows):
         if marker := _MARKER.fullmatch(name):
             task = marker[1]
             if marker[2]:
-                begun[task.lower()] = index
-            elif (first := begun.pop(task.lower(), None)) is not None:
+                begun[task.lower()] = index, task
+            elif task.lower() in begun:
+                first, task = begun.pop(task.lower())
                 rows[first], kept[index] = (task, rows[first][1], time_s), False
     segments = pl.DataFrame(rows, _SCHEMA, orient="row")
     return segments.hstack(events.drop("time_s", "name").get_columns()).filter(
