@@ -1,28 +1,28 @@
-"""Run one job over many drives, with results written whole or not at all."""
+"""Run one job over many drives, and keep its results safe."""
 
 import shutil
-import sys
-import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import typer
 
-from roadgaze.core.drive import Drive
+from roadgaze import __version__
+from roadgaze.cli.batch_shelf import EARLIER, Inputs, Shelf, sweep, workroom
+from roadgaze.cli.batch_task import Advanced, Done, Failed, Job, Listener, Message, Task, Tick
+from roadgaze.cli.batch_workers import run_in_workers, usable_cores
+from roadgaze.cli.progress import Progress, say, say_notes
 from roadgaze.core.errors import InputError
-from roadgaze.formats.open import open_spec
+from roadgaze.formats.fingerprint import fingerprint, path_stamp, paths_in
+from roadgaze.formats.receipt import Receipt, seals_of
 from roadgaze.formats.spec import DriveSpec
 
-Tick = Callable[[int], None]
-"""Called with the number of frames finished since the last call."""
-Job = Callable[[Drive, Path, Tick], Mapping[str, Any]]
-"""Writes one drive's files into an empty folder and returns a small summary that JSON can hold.
+__all__ = ["Batch", "Finished", "Job", "Tick"]
 
-It must pickle (a module's function, or a `partial` of one), since it may run in another process.
-"""
+_MOST_FILES_NAMED = 6
 
 
 @dataclass(frozen=True)
@@ -32,49 +32,224 @@ class Finished:
     spec: DriveSpec
     folder: Path
     summary: Mapping[str, Any]
+    notes: Sequence[str] = ()
 
 
 @dataclass
-class Batch:
-    """Where results go and how drives are run."""
+class _Entry:
+    """One drive on its way through a run. `receipt` gains its files when it is `finished`."""
 
-    out: Path
-    overwrite: bool = False
-    failures: dict[str, str] = field(default_factory=dict)
+    spec: DriveSpec
+    shelf: Shelf
+    receipt: Receipt
+    finished: bool = False
+    failed: Failed | None = None
+    aside: Path | None = None
+
+
+class Batch:
+    """Where results go and how drives are run: on `jobs` local cores, or through a `scheduler`."""
+
+    def __init__(
+        self,
+        out: Path,
+        overwrite: bool = False,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+    ) -> None:
+        if jobs and scheduler:
+            raise InputError("Give --jobs for this machine's cores or --scheduler, not both.")
+        self.out, self.overwrite, self.jobs, self.scheduler = out, overwrite, jobs, scheduler
+        self.failures: dict[str, str] = {}
+        self._inputs = Inputs(out)
+        self._sources: list[str] = []
 
     def run(
-        self, command: str, specs: Sequence[DriveSpec], job: Job, settings: Mapping[str, Any]
+        self,
+        command: str,
+        specs: Sequence[DriveSpec],
+        job: Job,
+        settings: Mapping[str, Any],
+        *,
+        writes: Collection[str] = (),
     ) -> list[Finished]:
-        """Run `job` on each drive. `settings` is all that changes its result, besides the drive."""
-        finished = []
-        for spec in specs:
-            try:
-                with _staged(self.out / spec.name) as folder:
-                    summary = job(open_spec(spec), folder, lambda frames: None)
-            except InputError as error:
-                if len(specs) == 1:
-                    raise
-                self.failures[spec.name] = str(error)
-            else:
-                finished.append(Finished(spec, self.out / spec.name, summary))
-        return finished
+        """Run `job` on each drive that is not up to date. If none succeeds, the command ends.
+
+        `settings` is all that changes the result, besides the drive; paths in it are inputs. A file
+        in the way of a name in `writes` is refused before the work instead of after it.
+        """
+        with self._writing():
+            entries = self._plan(command, specs, settings, writes)
+            due = [entry for entry in entries if not entry.finished]
+            with Progress(command, len(due)) as progress:
+                if due:
+                    with workroom(self.out) as room:
+                        tasks = [Task(entry.spec, job, entry.receipt, room) for entry in due]
+                        self._execute(tasks, partial(_hear, due, progress), alone=len(specs) == 1)
+        finished = [entry for entry in entries if entry.finished]
+        self._record_failures(entries)
+        say_notes({e.spec.name: e.receipt.notes for e in due if e.finished}, named=len(specs) > 1)
+        self._say_outcome(finished, due, progress.tally())
+        return [
+            Finished(entry.spec, entry.shelf.folder, entry.receipt.summary, entry.receipt.notes)
+            for entry in finished
+        ]
+
+    def prepare(
+        self, command: str, folder: Path, write: Callable[[Path], object], settings: object
+    ) -> None:
+        """Have `write` make the files of `folder`, in `out`, unless they are up to date."""
+        shelf, wanted = (
+            self._shelf(folder),
+            Receipt(command, [], fingerprint(__version__, settings)),
+        )
+        with self._writing():
+            if shelf.current(wanted) is None:
+                shelf.check(wanted, ())
+                with self._staged(shelf, wanted) as empty:
+                    write(empty)
+
+    def protect(self, *paths: Path) -> None:
+        """Never replace these further inputs, nor what is in them."""
+        self._inputs.add(paths)
 
     @contextmanager
     def shared(self, command: str) -> Iterator[Path]:
         """An empty folder for the files about all drives; they move into `out` on success."""
-        with _staged(self.out) as folder:
+        wanted = Receipt(command, self._sources, "")
+        with self._writing(), self._staged(self._shelf(self.out), wanted) as folder:
             yield folder
 
     def close(self) -> None:
         """List the drives that failed and exit with 1, if any did. Call it last."""
         for name, cause in self.failures.items():
-            print(f"{name} failed: {cause}", file=sys.stderr)
+            say(f"{name} failed: {cause}")
         if self.failures:
             raise typer.Exit(1)
 
+    def _plan(
+        self,
+        command: str,
+        specs: Sequence[DriveSpec],
+        settings: Mapping[str, Any],
+        writes: Collection[str],
+    ) -> list[_Entry]:
+        """Find what is up to date, and refuse before any work if other results are in the way."""
+        self._inputs.add(paths_in(specs, settings))
+        self._sources += [str(spec.source.resolve()) for spec in specs]
+        self._shelf(self.out).check_source(Receipt(command, self._sources, ""))
+        stamp = cache(partial(path_stamp, ignore=self.out, results=False))
+        common = fingerprint(__version__, settings, ignore=self.out)
+        entries = []
+        for spec in specs:
+            identity = fingerprint(common, spec, stamp=stamp)
+            wanted = Receipt(command, [str(spec.source.resolve())], identity)
+            shelf = self._shelf(self.out / spec.name)
+            current = shelf.current(wanted)
+            if current is None and not spec.fault:
+                shelf.check(wanted, writes)
+            entries.append(_Entry(spec, shelf, current or wanted, finished=current is not None))
+        return entries
 
-@contextmanager
-def _staged(target: Path) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory() as folder:
-        yield Path(folder)
-        shutil.copytree(folder, target, dirs_exist_ok=True)
+    def _execute(self, tasks: Sequence[Task], listen: Listener, *, alone: bool) -> None:
+        jobs = self.jobs or usable_cores()
+        if self.scheduler:
+            from roadgaze.cli.batch_cluster import run_on_cluster
+
+            run_on_cluster(tasks, listen, self.scheduler)
+        elif jobs > 1 and not alone:
+            # Even a batch's last drive gets a worker: it may be left because it crashes one.
+            run_in_workers(tasks, listen, jobs)
+        else:
+            for index, task in enumerate(tasks):
+                listen(index, task.perform(partial(listen, index)))
+
+    def _record_failures(self, entries: Sequence[_Entry]) -> None:
+        failures = {entry.spec.name: entry.failed for entry in entries if entry.failed}
+        self.failures |= {name: failed.cause for name, failed in failures.items()}
+        if trace := next((failed.trace for failed in failures.values() if failed.trace), ""):
+            say(trace)
+        if failures and len(failures) == len(entries):
+            first, *others = set(failures.values())
+            if first.bad_input and not others:
+                raise InputError(first.cause)
+            self.close()
+
+    def _say_outcome(self, finished: Sequence[_Entry], due: Sequence[_Entry], tally: str) -> None:
+        computed = [entry for entry in due if entry.finished]
+        if len(finished) + len(due) - len(computed) == 1:
+            (only,) = finished
+            _say_kept(only.shelf, only.receipt, only.aside)
+            files = _listed(only.receipt.files)
+            done = f"wrote {files} ({tally})" if computed else f"up to date ({files})"
+            print(f"{only.shelf.folder}: {done}")
+            return
+        for entry in finished:
+            _say_kept(entry.shelf, entry.receipt, None)
+        if moved := sum(entry.aside is not None for entry in computed):
+            say(f"Earlier results of {moved} drives were moved to {self.out / '*' / EARLIER}.")
+        counts = {
+            f"computed ({tally})": len(computed),
+            "up to date": len(finished) - len(computed),
+            "failed": len(due) - len(computed),
+        }
+        states = ", ".join(f"{count} {state}" for state, count in counts.items() if count)
+        print(f"{self.out}: of {sum(counts.values())} drives, {states}")
+
+    def _shelf(self, folder: Path) -> Shelf:
+        return Shelf(folder, self._inputs, self.overwrite)
+
+    @contextmanager
+    def _staged(self, shelf: Shelf, wanted: Receipt) -> Iterator[Path]:
+        with workroom(self.out) as room:
+            folder = room / "files"
+            folder.mkdir()
+            yield folder
+            receipt = replace(wanted, files=seals_of(folder))
+            _say_kept(shelf, receipt, shelf.put(folder, receipt))
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        if self.out.exists() and not self.out.is_dir():
+            raise InputError(f"{self.out} is a file. Give a folder for the results with -o.")
+        try:
+            sweep(self.out)
+            yield
+        except OSError as error:
+            raise InputError(f"Cannot write to {self.out}: {error.strerror or error}.") from error
+
+
+def _hear(due: Sequence[_Entry], progress: Progress, index: int, message: Message) -> None:
+    if isinstance(message, Advanced):
+        progress.advance(index, message.frames, message.of_frames)
+    elif isinstance(message, Done):
+        _shelve(due[index], message)
+        progress.end(index, message.frames)
+    else:
+        due[index].failed = message
+        progress.end(index, 0)
+
+
+def _shelve(entry: _Entry, done: Done) -> None:
+    try:
+        entry.aside = entry.shelf.put(done.folder, done.receipt)
+    except InputError as error:
+        entry.failed = Failed(str(error), bad_input=True)
+    except OSError as error:
+        entry.failed = Failed(f"Cannot write to {entry.shelf.folder}: {error.strerror}.")
+    else:
+        entry.receipt, entry.finished = done.receipt, True
+    shutil.rmtree(done.folder, ignore_errors=True)
+
+
+def _say_kept(shelf: Shelf, receipt: Receipt, aside: Path | None) -> None:
+    if aside:
+        say(f"The earlier results were moved to {aside}.")
+    for name in shelf.edited(receipt):
+        say(f"{shelf.folder / name} was edited, and stays as it is. --overwrite replaces it.")
+
+
+def _listed(names: Collection[str]) -> str:
+    tops = list(dict.fromkeys(name.partition("/")[0] for name in names))
+    more = " and more" if len(tops) > _MOST_FILES_NAMED else ""
+    return ", ".join(tops[:_MOST_FILES_NAMED]) + more or "no files"

@@ -82,6 +82,8 @@ def objects_of(
             "time_s": time_s,
             "id": actor.name,
             "class": actor.kind,
+            "x_px": box_px[:, ::2].mean(axis=1).round(2),
+            "y_px": box_px[:, 1::2].mean(axis=1).round(2),
             **dict(zip(BOX_COLUMNS, box_px.T.round(2), strict=True)),
             "distance_m": distance_m.round(2),
             "speed_kmh": (3.6 * actor.speed_ms * moving).round(2),

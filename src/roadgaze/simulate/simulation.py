@@ -84,13 +84,16 @@ class Simulation:
         before, after = (self._view(self.scenario.start_s + at_s) for at_s in (from_s, to_s))
         return after.pixels(after.relative_m(before.ground_m(np.asarray(points_px, float))))
 
-    def save(self, folder: Path, tick: Callable[[int], None] = lambda frames: None) -> Path:
-        """Write the drive as a video and tables, and return the `drive.toml` that names them."""
+    def save(self, folder: Path, painted: Callable[[int], None] = lambda frames: None) -> Path:
+        """Write the drive as a video and tables, and return the `drive.toml` that names them.
+
+        `painted` is told how many frames are done.
+        """
         folder.mkdir(parents=True, exist_ok=True)
         with write_video(folder / "scene.mp4", fps=self.scenario.fps, crf=21) as video:
-            for time_s in self.times_s.tolist():
+            for count, time_s in enumerate(self.times_s.tolist(), 1):
                 video.write(time_s, self.picture(time_s))
-                tick(1)
+                painted(count)
         lines = [f'name = "{self.drive.name}"', 'video = "scene.mp4"']
         for name in _TABLES:
             if len(table := getattr(self.drive, name)):

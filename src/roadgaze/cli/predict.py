@@ -1,0 +1,71 @@
+"""`roadgaze predict`: where the driver is expected to look, as numbers and as an overlay."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from roadgaze.cli.options import with_batch, with_drives
+
+if TYPE_CHECKING:
+    from roadgaze.cli.batch import Batch, Tick
+    from roadgaze.cli.named_model import NamedModel
+    from roadgaze.core.drive import Drive
+    from roadgaze.formats.spec import DriveSpec
+
+_MODEL = "lite, forecast, prior, maps:DIR, or the path of a trained model or a rules file."
+_HORIZON = "Seconds before a model may see the driver's gaze. The default is the model's own."
+_VIDEO = "Draw the attention over the scene. --no-video writes only attention.h5."
+
+
+@with_drives
+@with_batch
+def predict(
+    drives: "list[DriveSpec]",
+    batch: "Batch",
+    model: Annotated[str, Option(help=_MODEL)] = "lite",
+    horizon: Annotated[float | None, Option(help=_HORIZON)] = None,
+    video: Annotated[bool, Option(help=_VIDEO)] = True,
+) -> None:
+    """Predict where the driver looks in each frame.
+
+    Writes attention.h5 and attention.mp4 for each drive, or attention.png without video.
+    """
+    run_predict(drives, batch, model, horizon_s=horizon, video=video)
+    batch.close()
+
+
+def run_predict(
+    drives: "list[DriveSpec]",
+    batch: "Batch",
+    model: str = "lite",
+    *,
+    horizon_s: float | None = None,
+    video: bool = True,
+) -> None:
+    """Write each drive's prediction, and leave the batch open."""
+    from roadgaze.cli.named_model import NamedModel
+    from roadgaze.render.prediction import DENSITIES, OVERLAY
+
+    named = NamedModel.load(model, horizon_s)
+    if model.startswith("maps:"):
+        maps = Path(model.removeprefix("maps:"))
+        batch.protect(maps, *maps.rglob(DENSITIES))
+    settings = {
+        "model": (named.model.name, named.digest, named.model.horizon_s),
+        "video": video,
+    }
+    writes = (DENSITIES, OVERLAY) if video else (DENSITIES,)
+    batch.run("predict", drives, partial(_predict_drive, named, video), settings, writes=writes)
+
+
+def _predict_drive(
+    named: "NamedModel", video: bool, drive: "Drive", folder: Path, tick: "Tick"
+) -> dict[str, Any]:
+    from roadgaze.render.prediction import write_prediction
+
+    write_prediction(named.model, drive, folder, video=video, tick=tick)
+    if assumed := drive.camera.assumptions():
+        drive.notes.add(f"Assumed: {assumed}.")
+    return {}

@@ -1,0 +1,112 @@
+"""A drive's prediction as files: the densities, and the scene under them."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from roadgaze import __version__
+from roadgaze.core.attention import AttentionBlock
+from roadgaze.core.drive import Drive
+from roadgaze.formats.attention_h5 import write_attention
+from roadgaze.models.contract import Model, Steps
+from roadgaze.render.overlay import backdrop, draw_attention
+from roadgaze.render.video import write_image, write_video
+
+DENSITIES, OVERLAY, PICTURE = "attention.h5", "attention.mp4", "attention.png"
+LEFT_HAND_TRAFFIC = (
+    "Left-hand traffic is predicted as a mirror image of right-hand traffic, which is unvalidated."
+)
+_MEAN_WIDTH_PX = 960
+
+Artist = Callable[[Steps, AttentionBlock], None]
+
+
+def write_prediction(
+    model: Model,
+    drive: Drive,
+    folder: Path,
+    *,
+    video: bool = True,
+    tick: Callable[[int], None] = lambda frames: None,
+) -> None:
+    """Write `attention.h5` and, with `video`, its pictures. Each frame is decoded once.
+
+    A drive with video gets `attention.mp4`, and a single image `attention.png` as well. A drive
+    without video gets `attention.png` alone: its mean attention over its mean frame.
+    """
+    if drive.camera.traffic_side == "left":
+        drive.notes.add(LEFT_HAND_TRAFFIC)
+    artist = _mean_picture if drive.video is None else _overlay
+    with (
+        write_attention(folder / DENSITIES, _attributes(model, drive)) as densities,
+        artist(drive, folder) if video else nullcontext() as draw,
+    ):
+        for steps, block in model.follow(drive, decode=video or "video" in model.inputs):
+            densities.write(block)
+            if draw is not None:
+                draw(steps, block)
+            tick(len(block))
+            del steps  # or its frames would stay in memory while the next block is decoded
+
+
+@contextmanager
+def _overlay(drive: Drive, folder: Path) -> Iterator[Artist]:
+    still = len(drive.frame_times_s) == 1
+
+    def draw(steps: Steps, block: AttentionBlock) -> None:
+        for frame, attention in zip(steps.frames, block, strict=True):
+            assert frame is not None
+            picture = draw_attention(frame.rgb(), attention.density)
+            video.write(attention.time_s, picture)
+            if still:
+                write_image(folder / PICTURE, picture)
+
+    with write_video(folder / OVERLAY, fps=drive.camera.fps) as video:
+        yield draw
+
+
+@contextmanager
+def _mean_picture(drive: Drive, folder: Path) -> Iterator[Artist]:
+    total = np.zeros((1, 1))
+
+    def add(steps: Steps, block: AttentionBlock) -> None:
+        nonlocal total
+        answered = ~np.isnan(block.log_density[:, :1, :1])
+        total = total + np.exp(block.log_density).sum(axis=0, where=answered)
+
+    yield add
+    width, height = drive.camera.size_wh
+    size_wh = (_MEAN_WIDTH_PX, max(round(_MEAN_WIDTH_PX * height / width), 1))
+    write_image(folder / PICTURE, draw_attention(backdrop(drive, size_wh), total))
+
+
+def _attributes(model: Model, drive: Drive) -> dict[str, Any]:
+    camera = drive.camera
+    attributes = {
+        "roadgaze_version": __version__,
+        "drive": drive.name,
+        "model": model.name,
+        "model_hash": model.digest,
+        "blurred": model.blurred,
+        "horizon_s": model.horizon_s,
+        "trained_on": json.dumps(dict(model.trained_on)),
+        "inputs": ",".join(sorted(_inputs_seen(model, drive))),
+        "width_px": camera.width_px,
+        "height_px": camera.height_px,
+        "fov_deg": camera.fov_deg,
+        "traffic_side": camera.traffic_side,
+        "road_centre_px": camera.road_centre_px,
+        "assumed": json.dumps(camera.assumptions()),
+        "unvalidated": LEFT_HAND_TRAFFIC if camera.traffic_side == "left" else None,
+    }
+    return {name: value for name, value in attributes.items() if value is not None}
+
+
+def _inputs_seen(model: Model, drive: Drive) -> set[str]:
+    """Those of the model's inputs that this drive has."""
+    unused = set() if drive.video is None else {"mean_frame"}
+    return {name for name in model.inputs - unused if getattr(drive, name, True) is not None}
