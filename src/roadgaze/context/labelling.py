@@ -12,20 +12,21 @@ import polars as pl
 
 from roadgaze.context.lane_changes import find_lane_changes, yaw_rate_of
 from roadgaze.context.local import local_context, present_at
-from roadgaze.context.motion import STOPPED_KMH, Motion, motion_of
+from roadgaze.context.motion import STOPPED_KMH, Motion, halts, motion_of
 from roadgaze.context.path import path_of_motion
 from roadgaze.context.supplied import Supplied, supplied_labels
 from roadgaze.context.survey import Survey, survey
 from roadgaze.core.arrays import Bools, Floats
 from roadgaze.core.drive import Drive
 from roadgaze.core.labels import INTERSECTION_SCHEMA, located, longitudinal_of, positions_m
-from roadgaze.core.route import SPACING_M
 
 Source = Literal["supplied", "derived", "unknown"]
 LEAD_S = {"right_of_way": 1.0, "yield": 3.88}
 """How long before entry a derived intersection starts. A yield's is the median of the 75 yields
 that Kotseruba and Tsotsos labelled in DR(eye)VE's runs 01-37."""
 _CREEPING_KMH = 5.0
+_ROLLING_KMH, _STEADY_KMH = 3.0, 0.5
+_ABOUT_TO_M, _ABOUT_TO_S = 5.0, 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,8 @@ class Labelling:
     """`labels` and `intersections` have the columns of their CSV files; null is unknown.
 
     `labels`, `mapped` (whether intersections are known there) and `position_m` have a row per
-    frame. `sources` says where `turns`, `lane_changes`, `longitudinal` and `intersections` are from.
+    frame. `sources` says where `turns`, `lane_changes`, `longitudinal` and `intersections` are
+    from.
     """
 
     labels: pl.DataFrame
@@ -94,10 +96,11 @@ def _derive(drive: Drive, *, use_map: bool) -> _Derived:
     telemetry = drive.telemetry
     if telemetry is None or telemetry.is_empty():
         telemetry = pl.DataFrame({"time_s": times_s[:1]})
-    motion = motion_of(telemetry, drive.notes, drive.name)
+    motion = motion_of(telemetry)
     yaw_rate_dps, sees_lane_changes = yaw_rate_of(telemetry, motion)
     path, along_m = path_of_motion(motion, yaw_rate_dps)
-    found = survey(path, drive, use_map=use_map)
+    halted = np.column_stack([along_m, motion.speed_kmh])[halts(motion)]
+    found = survey(path, drive, use_map=use_map, halts=halted)
     index = path.index_at(along_m)
     lateral = found.lateral.gather(index)
     lateral = lateral.set(
@@ -137,16 +140,24 @@ def _derive(drive: Drive, *, use_map: bool) -> _Derived:
 def _timed_junctions(
     found: Survey, motion: Motion, along_m: Floats, times_s: Floats
 ) -> pl.DataFrame:
-    """The junctions that are entered during the frames, each timed by the first frame inside it."""
-    entered_m = (found.junctions["index"].to_numpy() - 0.5) * SPACING_M
-    entered_s = motion.time_s.take(np.searchsorted(along_m, entered_m, "right"), mode="clip")
-    frame = np.searchsorted(times_s, entered_s)
+    """Each junction at the first frame inside it.
+
+    One that the vehicle is rolling into as the drive ends has begun, and gets the last frame.
+    """
+    entry_m = found.junctions["entry_m"].to_numpy()
+    frames_m = np.interp(times_s, motion.time_s, along_m)
+    earlier_kmh, last_kmh = motion.at(times_s[-1] - np.array([1.0, 0.0]), motion.speed_kmh)
+    rolling_on = last_kmh >= max(earlier_kmh - _STEADY_KMH, _ROLLING_KMH)
+    about_to_m = np.fmax(_ABOUT_TO_M, _ABOUT_TO_S * last_kmh / 3.6)
+    entered = (entry_m >= frames_m[0]) & (entry_m <= frames_m[-1] + rolling_on * about_to_m)
     return found.junctions.select(
-        time_s=pl.Series(times_s.take(frame, mode="clip"), dtype=pl.Float64),
+        time_s=pl.Series(
+            times_s.take(np.searchsorted(frames_m, entry_m), mode="clip"), dtype=float
+        ),
         type="type",
         priority="priority",
         start_s=pl.lit(None, pl.Float64),
-    ).filter(pl.Series((entered_s >= times_s[0]) & (frame < len(times_s))))
+    ).filter(pl.Series(entered))
 
 
 def _sources(given: Supplied, derived: _Derived) -> dict[str, Source]:
@@ -156,7 +167,7 @@ def _sources(given: Supplied, derived: _Derived) -> dict[str, Source]:
     lateral, moving = given.lateral.count() > 0, pl.col("speed_kmh") >= _CREEPING_KMH
     return {
         "turns": source(lateral, derived.labels.filter(moving)["lateral"].count() > 0),
-        "lane_changes": source(lateral, derived.sees_lane_changes),
+        "lane_changes": source(given.lane_changes, derived.sees_lane_changes),
         "longitudinal": source(
             given.longitudinal.count() > 0, derived.labels["longitudinal"].count() > 0
         ),

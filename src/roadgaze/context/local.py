@@ -1,5 +1,6 @@
 """The paper's local context: the next intersection, its distance, priority and action."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,22 +10,25 @@ from roadgaze.context.motion import MEDIAN_S, known
 from roadgaze.context.odometry import WINDOW_EDGES_S, Odometry
 from roadgaze.core.arrays import Bools, Columns, Floats
 from roadgaze.core.clock import TOLERANCE_S, latest_known
-from roadgaze.core.labels import LONGEST_INTERVAL_S, positions_m
+from roadgaze.core.labels import positions_m
 from roadgaze.core.telemetry import EXPIRY_S
 
 _READ = ("speed_kmh", "lat", "lon", "x_m", "y_m")
+_RECKONED_M, _BLIND_KMH = 150.0, 100.0
 
 
 @dataclass(frozen=True, eq=False)
 class Present:
     """What the readings up to each of `time_s` say, and nothing later.
 
-    `position_m` is the newest fix, from `origin_lat_lon`, and `since_fix_m` the way driven since.
+    `driven_m` is an odometer. `position_m` is the newest fix, from `origin_lat_lon`, and
+    `since_fix_m` the way driven since.
     """
 
     time_s: Floats
     speed_kmh: Floats
     acceleration_ms2: Floats
+    driven_m: Floats
     position_m: Floats
     since_fix_m: Floats
     origin_lat_lon: tuple[float, float] | None
@@ -39,7 +43,7 @@ def trailing_readings(telemetry: pl.DataFrame) -> tuple[Floats, Columns]:
     """Distinct times and their speeds and positions; a speed is the median of the last moments."""
     rows = telemetry.select("time_s", *(name for name in _READ if name in telemetry.columns))
     if not (rows["time_s"].diff() > 0).all():
-        rows = rows.group_by("time_s", maintain_order=True).agg(pl.all().drop_nulls().last())
+        rows = rows.unique("time_s", keep="last", maintain_order=True)
     if "speed_kmh" in rows.columns and len(rows):
         speeds = rows.select(
             "speed_kmh",
@@ -59,7 +63,9 @@ def present_at(
     """Speed, acceleration and position at each time, from the past alone."""
     unknown = np.full(len(times_s), np.nan)
     if telemetry is None or telemetry.is_empty():
-        return Present(times_s, unknown, unknown, np.column_stack([unknown] * 2), unknown, None)
+        return Present(
+            times_s, unknown, unknown, unknown, np.column_stack([unknown] * 2), unknown, None
+        )
     read_s, readings = trailing_readings(telemetry)
     recent = Odometry().advance(read_s, readings)
     gain_kmh = recent.speed_kmh[:, 0] - recent.speed_kmh[:, 1]
@@ -70,12 +76,16 @@ def present_at(
     fixes_m, origin = positions_m(telemetry, origin_lat_lon)
     fixed_s = telemetry["time_s"].to_numpy()
     east_m, north_m, last_fix_s = (
-        latest_known(times_s, fixed_s, values, max_age_s=LONGEST_INTERVAL_S)
+        latest_known(times_s, fixed_s, values, max_age_s=math.inf)
         for values in (*fixes_m.T, np.where(known(fixes_m), fixed_s, np.nan))
     )
-    since_fix_m = (times_s - last_fix_s).clip(min=0) * speed_kmh / 3.6
+    # A fix expires by distance and not by age, so that it outlasts a wait at the lights.
+    steps_m = np.nan_to_num(speed_kmh, nan=_BLIND_KMH) / 3.6 * np.diff(times_s, prepend=times_s[0])
+    driven_m = np.cumsum(steps_m)
+    since_fix_m = driven_m - np.interp(np.minimum(last_fix_s, times_s), times_s, driven_m)
+    since_fix_m[since_fix_m > _RECKONED_M] = np.nan
     position_m = np.column_stack([east_m, north_m])
-    return Present(times_s, speed_kmh, acceleration_ms2, position_m, since_fix_m, origin)
+    return Present(times_s, speed_kmh, acceleration_ms2, driven_m, position_m, since_fix_m, origin)
 
 
 def local_context(

@@ -1,14 +1,20 @@
 """The vehicle's motion in hindsight: cleaned speed, acceleration, heading and position."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import cv2
 import numpy as np
 import polars as pl
-from scipy.ndimage import gaussian_filter1d, median_filter, uniform_filter1d
+from scipy.ndimage import (
+    gaussian_filter1d,
+    maximum_filter1d,
+    median_filter,
+    minimum_filter1d,
+    uniform_filter1d,
+)
 
 from roadgaze.core.arrays import Bools, Floats
-from roadgaze.core.drive import Notes
 from roadgaze.core.labels import LONGEST_INTERVAL_S, positions_m
 from roadgaze.core.runs import runs_of
 from roadgaze.core.telemetry import EXPIRY_S
@@ -18,11 +24,12 @@ STOPPED_KMH = 1.0
 MEDIAN_S = 0.6
 _MEAN_S = 1.6
 _SPEED_TOLERANCE_KMH = 2.25
-_JUMP_KMH, _JUMP_KMH_PER_S = 15.0, 15.0
-_STRAY_M, _STRAY_M_PER_S = 50.0, 100.0
+_TRACK_SIGMA_S = 1.2
 _DRIFT_M, _DRIFT_S = 3.0, 6.0
 _COURSE_FROM_KMH = 3.0
-_FASTEST_TURN_DPS = 90.0
+_FASTEST_TURN_DPS, _GRIP_MS2 = 60.0, 6.0
+_HEADING_SLACK_DEG, _GLITCH_S = 10.0, 2.5
+_CRAWL_KMH, _DIP_KMH, _HALT_WINDOW_S = 18.0, 5.0, 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,17 +53,27 @@ class Motion:
         return np.where(np.abs(self.time_s[index] - times_s) < 1 / RATE_HZ, values[index], np.nan)
 
 
-def motion_of(telemetry: pl.DataFrame, notes: Notes, name: str) -> Motion:
-    """Clean a drive's telemetry. Where it has no speed, the positions give it."""
+def motion_of(telemetry: pl.DataFrame) -> Motion:
+    """Smooth a drive's telemetry. Where it has no speed, the positions give it."""
     grid_s = _grid_s(telemetry["time_s"].to_numpy())
-    position_m, origin = _position_m(telemetry, grid_s, notes, name)
-    speed_kmh = resampled(grid_s, *_without_jumps(*readings(telemetry, "speed_kmh"), notes, name))
+    position_m, origin = _position_m(telemetry, grid_s)
+    read_s, read_kmh = readings(telemetry, "speed_kmh")
+    speed_kmh = resampled(grid_s, read_s, _median(read_s, read_kmh))
     if np.isnan(speed_kmh).any():
         speed_kmh = np.where(np.isnan(speed_kmh), _speed_from_track_kmh(position_m), speed_kmh)
-    heading_deg = _heading_deg(grid_s, *readings(telemetry, "heading_deg"))
-    # A receiver's course is noise at walking pace.
-    heading_deg[speed_kmh < _COURSE_FROM_KMH] = np.nan
+    heading_deg = _heading_deg(grid_s, speed_kmh, *readings(telemetry, "heading_deg"))
     return Motion(grid_s, speed_kmh, _acceleration_ms2(speed_kmh), heading_deg, position_m, origin)
+
+
+def halts(motion: Motion) -> Bools:
+    """The samples at which the vehicle has slowed to a crawl or a stop, and is at its slowest."""
+    speed_kmh = smoothed(motion.speed_kmh, RATE_HZ / 4).round(1)
+    window = int(_HALT_WINDOW_S * RATE_HZ)
+    slowest_kmh = minimum_filter1d(np.nan_to_num(speed_kmh, nan=np.inf), window)
+    fastest_kmh = maximum_filter1d(np.nan_to_num(speed_kmh), 2 * window)
+    crawling = (speed_kmh == slowest_kmh) & (speed_kmh < _CRAWL_KMH)
+    halted: Bools = crawling & (fastest_kmh - speed_kmh > _DIP_KMH)
+    return halted
 
 
 def readings(telemetry: pl.DataFrame, column: str) -> tuple[Floats, Floats]:
@@ -73,17 +90,18 @@ def interval_s(time_s: Floats) -> float:
     return float(np.median(steps_s[steps_s > 0])) if steps_s.any() else 1 / RATE_HZ
 
 
-def resampled(grid_s: Floats, time_s: Floats, values: Floats) -> Floats:
-    """Interpolate between readings, and hold the outer ones for one interval. Holes are NaN."""
+def resampled(
+    grid_s: Floats, time_s: Floats, values: Floats, held_s: float | None = None
+) -> Floats:
+    """Interpolate between readings. Holes are NaN, apart from `held_s` (one interval) at each end."""
     if not len(time_s):
         return np.full(len(grid_s), np.nan)
     usual_s = min(interval_s(time_s), LONGEST_INTERVAL_S)
     after = np.searchsorted(time_s, grid_s)
     before_s, after_s = time_s.take(after - 1, mode="clip"), time_s.take(after, mode="clip")
     bridged = (after_s > before_s) & (after_s - before_s <= max(2 * EXPIRY_S, 2.5 * usual_s))
-    beside = np.minimum(np.abs(grid_s - before_s), np.abs(after_s - grid_s)) <= usual_s
-    values = np.where(bridged | beside, np.interp(grid_s, time_s, values), np.nan)
-    return values
+    beside = np.minimum(np.abs(grid_s - before_s), np.abs(after_s - grid_s)) <= (held_s or usual_s)
+    return np.where(bridged | beside, np.interp(grid_s, time_s, values), np.nan)
 
 
 def smoothed(values: Floats, sigma: float) -> Floats:
@@ -133,49 +151,24 @@ def _grid_s(time_s: Floats) -> Floats:
     return np.concatenate(ticks) / RATE_HZ
 
 
-def _median(time_s: Floats, values: Floats, least: int = 1) -> Floats:
-    size = max(int(MEDIAN_S / interval_s(time_s) + 1e-6) | 1, least)
+def _median(time_s: Floats, values: Floats) -> Floats:
+    size = int(MEDIAN_S / interval_s(time_s) + 1e-6) | 1
     median: Floats = median_filter(values, size, mode="nearest") if len(values) else values
     return median
 
 
-def _without_jumps(
-    time_s: Floats, speed_kmh: Floats, notes: Notes, name: str
-) -> tuple[Floats, Floats]:
-    largest_kmh = _JUMP_KMH + _JUMP_KMH_PER_S * interval_s(time_s)
-    jumps = np.abs(speed_kmh - _median(time_s, speed_kmh, least=3)) > largest_kmh
-    if jumps.any():
-        notes.add(
-            f"{name}, {time_s[jumps][0]:.2f} s: speed_kmh jumps to {speed_kmh[jumps][0]:g} and "
-            f"back, which is impossible. {jumps.sum()} such values were left out of the labels."
-        )
-    return time_s[~jumps], _median(time_s[~jumps], speed_kmh[~jumps])
-
-
 def _position_m(
-    telemetry: pl.DataFrame, grid_s: Floats, notes: Notes, name: str
+    telemetry: pl.DataFrame, grid_s: Floats
 ) -> tuple[Floats, tuple[float, float] | None]:
     fixes_m, origin = positions_m(telemetry)
     time_s, fixes_m = telemetry["time_s"].to_numpy()[known(fixes_m)], fixes_m[known(fixes_m)]
-    if len(time_s) > 2:
-        usual_m = np.column_stack([_median(time_s, axis, least=5) for axis in fixes_m.T])
-        stray = np.hypot(*(fixes_m - usual_m).T) > _STRAY_M + _STRAY_M_PER_S * interval_s(time_s)
-        if stray.any():
-            notes.add(
-                f"{name}, {time_s[stray][0]:.2f} s: the position jumps off the track and back. "
-                f"{stray.sum()} such fixes were left out of the labels."
-            )
-        time_s, fixes_m = time_s[~stray], fixes_m[~stray]
-    position_m = np.column_stack([resampled(grid_s, time_s, axis) for axis in fixes_m.T])
-    if len(time_s):  # A position that was held beyond the outer fixes would read as a stop.
-        position_m[(grid_s < time_s[0] - 0.5 / RATE_HZ) | (grid_s > time_s[-1] + 0.5 / RATE_HZ)] = (
-            np.nan
-        )
-    return position_m, origin
+    # A position that was held beyond a fix would read as a stop.
+    axes = [resampled(grid_s, time_s, axis, held_s=1 / RATE_HZ) for axis in fixes_m.T]
+    return np.column_stack(axes), origin
 
 
 def _speed_from_track_kmh(position_m: Floats) -> Floats:
-    velocity_ms = slope(smoothed(position_m, 0.7 * RATE_HZ)) * RATE_HZ
+    velocity_ms = slope(smoothed(position_m, _TRACK_SIGMA_S * RATE_HZ)) * RATE_HZ
     window = int(_DRIFT_S * RATE_HZ)
     # A standing receiver wanders about but gets nowhere.
     headway_ms = np.hypot(*uniform_filter1d(np.nan_to_num(velocity_ms), window, axis=0).T)
@@ -184,17 +177,24 @@ def _speed_from_track_kmh(position_m: Floats) -> Floats:
     return np.where(standing & (speed_kmh < 4 * _COURSE_FROM_KMH), 0, speed_kmh)
 
 
-def _heading_deg(grid_s: Floats, time_s: Floats, heading_deg: Floats) -> Floats:
+def _heading_deg(grid_s: Floats, speed_kmh: Floats, time_s: Floats, heading_deg: Floats) -> Floats:
+    """Unwrapped headings, without the short stretches that no car could turn into and out of."""
     if len(time_s) > 1:
-        radians = np.radians(heading_deg)
-        east, north = _median(time_s, np.sin(radians)), _median(time_s, np.cos(radians))
-        heading_deg = np.degrees(np.arctan2(east, north))
-        # Headings that were interpolated the wrong way round north spin faster than any car.
-        steps_s = np.maximum(np.diff(time_s), 0.1 if interval_s(time_s) > 0.1 else 1 / RATE_HZ)
-        spins = np.abs(wrapped_deg(np.diff(heading_deg))) > _FASTEST_TURN_DPS * steps_s
-        kept = ~(np.append(spins, False) & np.insert(spins, 0, False))
+        speed_ms = np.interp(time_s[1:], grid_s, np.nan_to_num(speed_kmh)) / 3.6
+        fastest_dps = np.minimum(np.degrees(_GRIP_MS2 / np.maximum(speed_ms, 1)), _FASTEST_TURN_DPS)
+        turned_deg = np.abs(wrapped_deg(np.diff(heading_deg)))
+        # A logger may repeat a 1 Hz heading, and then step by a whole second's turn.
+        changed_s = np.maximum.accumulate(np.where(turned_deg > 0, time_s[1:], time_s[0]))
+        held_s = np.minimum(time_s[1:] - np.insert(changed_s[:-1], 0, time_s[0]), 1.0)
+        possible_deg = _HEADING_SLACK_DEG + fastest_dps * np.maximum(np.diff(time_s), held_s)
+        jumps = np.flatnonzero(turned_deg > possible_deg) + 1
+        kept = np.ones(len(time_s), bool)
+        for start, stop in pairwise(jumps):
+            kept[start:stop] = time_s[stop] - time_s[start] > _GLITCH_S
         time_s, heading_deg = time_s[kept], heading_deg[kept]
-    return resampled(grid_s, time_s, unwrapped_deg(heading_deg))
+    heading_deg = resampled(grid_s, time_s, _median(time_s, unwrapped_deg(heading_deg)))
+    # A receiver's course is noise at walking pace.
+    return unwrapped_deg(np.where(speed_kmh < _COURSE_FROM_KMH, np.nan, heading_deg))
 
 
 def _acceleration_ms2(speed_kmh: Floats) -> Floats:

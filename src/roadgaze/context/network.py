@@ -56,7 +56,7 @@ class Network:
 def segments_near(
     streets: Streets, points_m: Floats, origin_lat_lon: tuple[float, float], within_m: float
 ) -> tuple[np.typing.NDArray[np.intp], Floats]:
-    """The indices and ends (m, 2, 2) of at least all segments that come `within_m` of the points."""
+    """The indices and ends (m, 2, 2) of the segments `within_m` of the points, and a few more."""
     low_m, high_m = points_m.min(axis=0) - within_m, points_m.max(axis=0) + within_m
     # Latitude alone rules out most of a city, and is far cheaper than projecting it.
     reach_deg = 1.1 * np.degrees(max(abs(low_m[1]), abs(high_m[1])) / EARTH_RADIUS_M)

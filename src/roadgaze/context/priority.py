@@ -24,7 +24,7 @@ class Crossing:
 
 def counts(leg: Leg) -> bool:
     """Whether a side road makes a junction. Driveways and car parks do not."""
-    return leg.road.rank > ALLEY
+    return leg.road.rank >= ALLEY
 
 
 def turn_deg(before: Leg, after: Leg) -> float:

@@ -15,12 +15,14 @@ class Supplied:
     """`lateral`, `longitudinal` and `mapped` have a value per frame; a label not given is null.
 
     `mapped` says where `intersections` is complete, which is everywhere unless the labels say not.
+    `lane_changes` says whether `lateral` shows them.
     """
 
     lateral: pl.Series
     longitudinal: pl.Series
     intersections: pl.DataFrame | None
     mapped: Bools
+    lane_changes: bool
 
 
 def supplied_labels(drive: Drive, *, auto: bool) -> Supplied:
@@ -40,4 +42,8 @@ def supplied_labels(drive: Drive, *, auto: bool) -> Supplied:
     lateral, longitudinal = (
         rows.get_column(name, default=nothing).alias(name) for name in ("lateral", "longitudinal")
     )
-    return Supplied(lateral, longitudinal, intersections, mapped)
+    # A labels.csv that roadgaze wrote says "straight" also where it could not see lane changes.
+    lane_changes = lateral.str.starts_with("lane_change").any() or "mapped" not in rows.columns
+    return Supplied(
+        lateral, longitudinal, intersections, mapped, lane_changes and lateral.count() > 0
+    )

@@ -7,21 +7,21 @@ import polars as pl
 
 from roadgaze.context.motion import known
 from roadgaze.context.path import DrivenPath
-from roadgaze.context.turns import find_turns
-from roadgaze.core.arrays import Bools
+from roadgaze.context.turns import Turn, find_turns
+from roadgaze.core.arrays import Bools, Floats, Ints
 from roadgaze.core.drive import Drive
 from roadgaze.core.errors import InputError
 from roadgaze.core.route import SPACING_M
 
-_TURN_AFTER_ENTRY_M = 20.0
-_JUNCTION_SCHEMA = pl.Schema({"index": pl.Int64, "type": pl.String, "priority": pl.String})
+_TURN_SLACK_M = 12.0
+_JUNCTION_SCHEMA = pl.Schema({"entry_m": pl.Float64, "type": pl.String, "priority": pl.String})
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
     """`lateral` and `mapped` have a value per point of `path`.
 
-    `junctions` has the `index` of the point where each is entered, its `type` and `priority`.
+    `junctions` has `entry_m`, how far along the path each is entered, its `type` and `priority`.
     """
 
     path: DrivenPath
@@ -29,8 +29,13 @@ class Survey:
     mapped: Bools
     junctions: pl.DataFrame
 
+    @property
+    def entries(self) -> Ints:
+        """The point at which each junction is entered."""
+        return self.path.index_at(self.junctions["entry_m"].to_numpy())
 
-def survey(path: DrivenPath, drive: Drive, *, use_map: bool) -> Survey:
+
+def survey(path: DrivenPath, drive: Drive, *, use_map: bool, halts: Floats | None = None) -> Survey:
     """Find the turns, and with `use_map` the junctions on the drive's street map if it has one."""
     turns = find_turns(path.curvature_dpm, drive.camera.traffic_side)
     lateral = pl.Series("lateral", [None, "straight"]).gather(known(path.curvature_dpm).astype(int))
@@ -47,11 +52,15 @@ def survey(path: DrivenPath, drive: Drive, *, use_map: bool) -> Survey:
                 f"The drive {drive.name} has no lat and lon, so it cannot be placed on the street "
                 "map. Give a GPS track with --telemetry, or leave out --osm."
             )
-        junctions, mapped = find_junctions(path, streets, drive.camera.traffic_side)
-        for junction in junctions:
-            # The label on entering is the next action, so a turn's junction is entered turning.
-            ahead = range(junction.index, junction.index + int(_TURN_AFTER_ENTRY_M / SPACING_M))
-            starts = (turn.start for turn in turns if turn.start in ahead)
-            rows.append((next(starts, junction.index), junction.type, junction.priority))
+        halts = np.empty((0, 2)) if halts is None else halts
+        junctions, mapped = find_junctions(path, streets, drive.camera.traffic_side, halts)
+        rows = [(_in_its_turn_m(j.entry_m, turns), j.type, j.priority) for j in junctions]
     table = pl.DataFrame(rows, _JUNCTION_SCHEMA, orient="row")
-    return Survey(path, lateral, mapped, table.sort("index", maintain_order=True))
+    return Survey(path, lateral, mapped, table.sort("entry_m", maintain_order=True))
+
+
+def _in_its_turn_m(entry_m: float, turns: list[Turn]) -> float:
+    """The label on entering is the next action, so a turn's junction is entered while turning."""
+    nearest = [min(max(entry_m, t.start * SPACING_M), (t.stop - 1) * SPACING_M) for t in turns]
+    inside_m = min(nearest, key=lambda along_m: abs(along_m - entry_m), default=entry_m)
+    return inside_m if abs(inside_m - entry_m) <= _TURN_SLACK_M else entry_m

@@ -13,10 +13,11 @@ from roadgaze.core.arrays import Columns, Floats
 from roadgaze.core.clock import latest_known
 from roadgaze.core.drive import Drive
 from roadgaze.core.labels import INTERSECTION_SCHEMA, positions_m
-from roadgaze.core.route import SPACING_M, Route
+from roadgaze.core.route import Route
 from roadgaze.core.telemetry import EXPIRY_S
 
 GLOBAL_CONTEXT = ("weather", "time_of_day", "location")
+_STANDING_M = 4.0
 
 
 def task_inputs(drive: Drive, *, auto: bool = False) -> Columns:
@@ -48,7 +49,7 @@ def task_inputs(drive: Drive, *, auto: bool = False) -> Columns:
         )
         if given.intersections is None:
             intersections = _passing(found, progress_m, times_s)
-            places_m = found.path.points_m[found.junctions["index"].to_numpy()]
+            places_m = found.path.points_m[found.entries]
             mapped = found.mapped[index] & known(progress_m)
         else:
             planned = pl.Series(
@@ -71,16 +72,20 @@ def _progress_m(drive: Drive, route: Route, present: Present) -> Floats:
     read_s, readings = trailing_readings(drive.telemetry)
     speed_kmh = latest_known(read_s, present.time_s, present.speed_kmh, max_age_s=EXPIRY_S)
     progress_m = RouteFollower(route).advance(read_s, readings, speed_kmh)
-    return latest_known(present.time_s, read_s, progress_m, max_age_s=EXPIRY_S)
+    progress_m = latest_known(present.time_s, read_s, progress_m, max_age_s=EXPIRY_S)
+    # Drift is dropped from a standing vehicle's fixes, but it stays where it was.
+    last = np.maximum.accumulate(np.where(known(progress_m), np.arange(len(progress_m)), 0))
+    stands = present.driven_m - present.driven_m[last] < _STANDING_M
+    return np.where(stands, progress_m[last], np.nan)
 
 
 def _passing(found: Survey, progress_m: Floats, times_s: Floats) -> pl.DataFrame:
     """The junctions, timed by the frame that first lies past them; infinity if none does."""
     farthest_m = np.maximum.accumulate(np.nan_to_num(progress_m, nan=-1))
-    passed = np.searchsorted(farthest_m, found.junctions["index"].to_numpy() * SPACING_M)
+    passed = np.searchsorted(farthest_m, found.junctions["entry_m"].to_numpy())
     return found.junctions.with_columns(
         time_s=pl.Series(np.append(times_s, np.inf)[passed]),
-        action=found.lateral.gather(found.junctions["index"]),
+        action=found.lateral.gather(found.entries),
     )
 
 

@@ -10,12 +10,12 @@ from roadgaze.core.route import SPACING_M
 from roadgaze.core.runs import runs_of
 
 _BEND_DPM = 0.4
-_TURN_DPM = 2.2
-_TURN_DEG = 40.0
+_TURN_DPM = 2.4
+_TURN_DEG = 35.0
 _U_TURN_DEG, _U_TURN_M = 150.0, 50.0
-_CIRCLE_DEG, _CIRCLE_DPM = 35.0, 1.0
-_RAMP_DEG, _RAMP_GAP_M = 10.0, 20.0
-_TRIMMED = 0.05
+_CIRCLE_DEG, _CIRCLE_DPM = 45.0, 1.0
+_RAMP_DEG, _RAMP_GAP_M = 10.0, 32.0
+_TRIMMED = 0.02
 
 
 @dataclass(frozen=True)

@@ -148,7 +148,8 @@ def _sign(tags: Any) -> tuple[Sign, int]:
 def _road(tags: Any) -> Road:
     highway = tags["highway"]
     roundabout = tags.get("junction") in ("roundabout", "circular")
-    private = highway == "service" and tags.get("service", "alley") != "alley"
+    usual = "alley" if "name" in tags else "driveway"
+    private = highway == "service" and tags.get("service", usual) != "alley"
     return Road(
         rank=DRIVEWAY if private else _RANKS[highway],
         one_way=_ONE_WAY.get(tags.get("oneway"), int(roundabout or highway.startswith("motorway"))),

@@ -13,9 +13,9 @@ from roadgaze.core.drive import Drive, Notes
 from roadgaze.core.errors import InputError
 from roadgaze.core.labels import LATERAL, LONGITUDINAL, PRIORITIES, TYPES, longitudinal_of
 from roadgaze.formats.labels import words
+from roadgaze.formats.plausible import without_impossible
 from roadgaze.formats.spec import DriveSpec
 from roadgaze.formats.table import TABLE_SUFFIXES, Table, column_names, read_table
-from roadgaze.formats.telemetry import without_impossible
 
 FPS = {"DR(eye)VE": 25.0, "BDD-A": 29.0, "LBW": 15.0}
 """Frame numbers per second. LBW keeps every third frame."""
@@ -53,8 +53,9 @@ def read_sheet(path: Path, notes: Notes, *, first_frame: int | None = None) -> S
     telemetry = None if dataset == "LBW" else _telemetry(table, dataset)
     labels = _labels(table, telemetry, dataset)
     if telemetry is not None:
-        telemetry = without_impossible(telemetry, table.place, notes)
-        telemetry = telemetry.select(time_s, pl.all()).sort("time_s")
+        order = frame.arg_sort()
+        telemetry = telemetry.select(time_s, pl.all())[order]
+        telemetry = without_impossible(telemetry, lambda at: table.place(order[at]), notes)
     return Sheet(
         dataset,
         telemetry,

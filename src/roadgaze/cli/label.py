@@ -1,0 +1,38 @@
+"""`roadgaze label`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from roadgaze.cli.options import with_batch, with_drives
+
+if TYPE_CHECKING:
+    from roadgaze.cli.batch import Batch
+    from roadgaze.formats.spec import DriveSpec
+
+
+@with_drives
+@with_batch
+def label(
+    drives: "list[DriveSpec]",
+    batch: "Batch",
+    auto: Annotated[
+        bool, Option("--auto", help="Ignore supplied labels; derive them all.")
+    ] = False,
+    picture: Annotated[bool, Option(help="Draw each drive's route.png.")] = True,
+) -> None:
+    """Label actions from telemetry, and intersections from a street map (--osm)."""
+    from functools import partial
+
+    from roadgaze.context.summary import summarize
+    from roadgaze.render.labels import print_summary, write_labels, write_summary
+
+    settings = {"auto": auto, "picture": picture}
+    finished = batch.run("label", drives, partial(write_labels, **settings), settings)
+    if finished:
+        tallies = {each.spec.name: each.summary for each in finished}
+        summary = summarize(tallies.values())
+        with batch.shared("label") as folder:
+            write_summary(summary, folder)
+        print_summary(summary, tallies)
+    batch.close()

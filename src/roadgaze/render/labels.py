@@ -1,0 +1,109 @@
+"""What `roadgaze label` writes and prints."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from roadgaze.context.labelling import Labelling, label_drive
+from roadgaze.context.summary import tally
+from roadgaze.core.drive import Drive
+from roadgaze.core.errors import InputError
+from roadgaze.formats.table import write_csv
+
+_DECIMALS = {
+    **dict.fromkeys(("time_s", "start_s"), 5),
+    **dict.fromkeys(("speed_kmh", "acceleration_ms2", "x_m", "y_m"), 2),
+    **dict.fromkeys(("mean_frames", "std_frames", "percent", "mean_s"), 2),
+    **dict.fromkeys(("lat", "lon"), 7),
+    "distance_m": 1,
+}
+_REMEDIES = {
+    "turns": "They need a heading, a yaw rate or positions.",
+    "lane_changes": "They need steering or a yaw rate, or --labels; they read as straight.",
+    "longitudinal": "It needs a speed or positions.",
+    "intersections": "They need a street map that covers the track (--osm), or --intersections.",
+}
+_MOST_NAMED = 5
+
+
+def write_labels(
+    drive: Drive, folder: Path, tick: Callable[[int], None], *, auto: bool, picture: bool
+) -> dict[str, Any]:
+    """Write a drive's `labels.csv`, `intersections.csv` and `route.png`, and return its tally."""
+    labelling = label_drive(drive, auto=auto)
+    if not any(labelling.labels[name].count() for name in ("lateral", "longitudinal")):
+        raise InputError(
+            f"The drive {drive.name} has no speeds, positions or "
+            f"{'anything else that --auto could use' if auto else 'labels'}. "
+            "Give a GPS track or a telemetry table with --telemetry."
+        )
+    write_csv(_rounded(_for_spreadsheets(labelling)), folder / "labels.csv")
+    write_csv(_rounded(labelling.intersections), folder / "intersections.csv")
+    if picture:
+        from roadgaze.render.route_map import draw_route
+
+        draw_route(labelling, folder / "route.png", drive.files.get("osm"))
+    tick(len(labelling.labels))
+    return {**tally(labelling), "mapped": float(labelling.mapped.mean())}
+
+
+def write_summary(summary: pl.DataFrame, folder: Path) -> None:
+    write_csv(_rounded(summary), folder / "summary.csv")
+
+
+def print_summary(summary: pl.DataFrame, tallies: Mapping[str, Mapping[str, Any]]) -> None:
+    """Table I for these drives, where their labels are from, and what is unknown."""
+    table = Table("", "Label", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for header in ("Count", "Mean\nframes", "SD\nframes", "% of\nframes", "Mean\ns"):
+        table.add_column(header, justify="right")
+    for (group,), rows in summary.group_by("group", maintain_order=True):
+        for index, (_, label, count, *numbers) in enumerate(rows.rows()):
+            cells = ("" if number is None else f"{number:.2f}" for number in numbers)
+            heading = "" if index else str(group).capitalize()
+            table.add_row(heading, label, "unknown" if count is None else str(count), *cells)
+    Console().print(table)
+    for kind in _REMEDIES:
+        print(_origins(kind, {name: each["sources"][kind] for name, each in tallies.items()}))
+    partly = [f"{name} ({t['mapped']:.0%})" for name, t in tallies.items() if 0 < t["mapped"] < 1]
+    if partly:
+        print(f"Intersections are known for only part of the frames of {_some(partly)}.")
+
+
+def _origins(kind: str, sources: Mapping[str, str]) -> str:
+    parts = []
+    for source in ("supplied", "derived", "unknown"):
+        names = [name for name in sources if sources[name] == source]
+        if 0 < len(names) < len(sources):
+            which = (
+                _some(names) if source == "unknown" else f"{len(names)} of {len(sources)} drives"
+            )
+            parts.append(f"{source} for {which}")
+        elif names:
+            parts.append(source)
+    remedy = f" {_REMEDIES[kind]}" if "unknown" in sources.values() else ""
+    return f"{kind.replace('_', ' ').capitalize()}: {'; '.join(parts)}.{remedy}"
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
+def _for_spreadsheets(labelling: Labelling) -> pl.DataFrame:
+    """Spreadsheets have no infinity, so `intersection` alone tells "none" from "unknown"."""
+    return labelling.labels.with_columns(
+        pl.coalesce("intersection", pl.when(~pl.Series(labelling.mapped)).then(pl.lit("unknown"))),
+        pl.when(pl.col("distance_m").is_finite()).then("distance_m"),
+    )
+
+
+def _rounded(rows: pl.DataFrame) -> pl.DataFrame:
+    rounded = (pl.col(name).round(_DECIMALS[name]) for name in rows.columns if name in _DECIMALS)
+    return rows.with_columns(
+        pl.when(each == 0).then(0.0).otherwise(each).name.keep() for each in rounded
+    )
