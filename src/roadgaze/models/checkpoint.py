@@ -10,7 +10,7 @@ from typing import Any
 
 import onnxruntime
 
-from roadgaze.core.errors import InputError
+from roadgaze.core.errors import InputError, reading
 
 CARD_NAME = "model.json"
 FORMAT_VERSION = 1
@@ -46,11 +46,21 @@ def read_card(folder: Path) -> Card:
     raise InputError(f"{path} was written by a newer roadgaze. Upgrade to load it.")
 
 
+def path_of(name: str | Path) -> Path:
+    """Where the model that a user names is: a bundled one's folder, else the name as a path."""
+    return BUNDLED / name if name in ("lite", "forecast") else Path(name)
+
+
+def name_of(folder: Path) -> str:
+    """What results call the model in `folder`: a bundled one's name, else the path as given."""
+    return folder.name if folder.parent == BUNDLED else str(folder)
+
+
 def digest_of(*paths: Path) -> str:
     """A short hash of the files' contents."""
     digest = hashlib.sha256()
     for path in paths:
-        with path.open("rb") as file:
+        with reading(path), path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()[:16]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from roadgaze.core.errors import InputError
-from roadgaze.models.checkpoint import BUNDLED, CARD_NAME, read_card
+from roadgaze.models.checkpoint import CARD_NAME, path_of, read_card
 from roadgaze.models.contract import Model
 
 
@@ -14,13 +14,11 @@ def load_model(name: str | Path = "lite", *, horizon_s: float | None = None) -> 
 
     `horizon_s` is how old the driver's gaze must be before a model that uses gaze may see it.
     """
-    text, path = str(name), Path(name)
+    text, path = str(name), path_of(name)
     if text == "prior":
         return _load("prior", "bundled_prior")
     if text.startswith("maps:"):
         return _load("saved_maps", "load_saved_maps", text.removeprefix("maps:"))
-    if text in ("lite", "forecast"):
-        path = BUNDLED / text
     if not path.exists():
         raise InputError(
             f"There is no model called {text}. Give prior, lite, forecast, maps:DIR, or the path "
