@@ -1,0 +1,69 @@
+"""`roadgaze train`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option, Typer
+
+from roadgaze.cli.options import with_drives
+from roadgaze.cli.train_options import Training, with_training
+
+if TYPE_CHECKING:
+    from roadgaze.formats.spec import DriveSpec
+
+train = Typer(help="Train lite, forecast or SCOUT on drives with gaze.", no_args_is_help=True)
+
+
+@train.command()
+@with_drives
+@with_training
+def lite(
+    drives: "list[DriveSpec]",
+    training: Training,
+    stills: Annotated[
+        Path | None, Option(help="Photographs with fixations: images/ and fixations.csv.")
+    ] = None,
+    init: Annotated[
+        str | None, Option(help="Go on from 'lite' or a trained lite's folder.")
+    ] = None,
+    cache: Annotated[Path | None, Option(help="Keep the decoded frames here between runs.")] = None,
+) -> None:
+    """Train the model of where an attentive driver would look."""
+    from roadgaze.formats.open import open_spec
+    from roadgaze.formats.stills import read_stills
+    from roadgaze.models.checkpoint import path_of
+    from roadgaze.training.frame_cache import FrameCache
+    from roadgaze.training.lite import train_lite
+    from roadgaze.training.lite_samples import run_of
+
+    start = path_of(init) if init else None
+    with training.start("lite", drives, {"stills": stills, "init": start}) as run:
+        frames = FrameCache(cache or run.scratch / "frames")
+        runs = [run_of(open_spec(spec), frames) for spec in drives]
+        train_lite(runs, read_stills(stills) if stills else [], run.folder, run.trainer, start)
+    _say_where(training)
+
+
+@train.command()
+@with_drives
+@with_training
+def forecast(
+    drives: "list[DriveSpec]",
+    training: Training,
+    base: Annotated[str, Option(help="The lite to build on: 'lite' or a folder.")] = "lite",
+) -> None:
+    """Train the model of where this driver will look, from their own past gaze."""
+    from roadgaze.formats.open import open_spec
+    from roadgaze.models.checkpoint import path_of
+    from roadgaze.training.forecast import train_forecast
+    from roadgaze.training.lite_samples import run_of
+
+    with training.start("forecast", drives, {"base": path_of(base)}) as run:
+        runs = [run_of(open_spec(spec)) for spec in drives]
+        train_forecast(runs, path_of(base), run.folder, run.trainer)
+    _say_where(training)
+
+
+def _say_where(training: Training) -> None:
+    if (training.out / "model.json").exists():
+        print(f"Wrote {training.out}. Use it with --model {training.out}")

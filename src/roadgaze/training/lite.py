@@ -1,0 +1,207 @@
+"""Training `lite`: the scene readout, the road centre, the task network, then all together."""
+
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from roadgaze.core.arrays import Floats, Ints
+from roadgaze.core.errors import InputError
+from roadgaze.formats.stills import Still
+from roadgaze.geometry.road_centre import aimed_straight
+from roadgaze.training.lite_crops import Crops, centre_crops, scene_crops
+from roadgaze.training.lite_parts import Parts, load_parts, save_lite
+from roadgaze.training.lite_picture_network import (
+    Backbone,
+    Readout,
+    cell_centres,
+    centre_of,
+    scene_density,
+)
+from roadgaze.training.lite_samples import Run, TaskSamples, runs_by_dataset
+from roadgaze.training.lite_task_network import Fusion, TaskNetwork
+from roadgaze.training.loop import Trainer
+from roadgaze.training.small_fit import Recipe, fit_small
+
+N = TypeVar("N", bound=nn.Module)
+
+# Chosen by cross-validation inside DR(eye)VE's runs 01-37, and on the stills.
+_SCENE = Recipe(steps=800, batch_size=16, learning_rate=5e-3, weight_decay=0.05)
+_CENTRE = Recipe(steps=750, batch_size=16, learning_rate=5e-3, weight_decay=0.05)
+_TASK = Recipe(steps=1000, batch_size=512, learning_rate=4e-3, weight_decay=0.3)
+_TOGETHER = Recipe(steps=2000, batch_size=32, learning_rate=1e-3, weight_decay=0.0)
+_FINE_TUNING = 0.2
+_FOLDS = 4
+_MEAN_FRAME_SHARE = 0.7
+
+
+@dataclass(frozen=True)
+class LiteTraining:
+    """Fits `lite`'s parts, from nothing or onwards from `start`."""
+
+    trainer: Trainer
+    backbone: Backbone
+    start: Parts | None = None
+
+    def scene(self, crops: Crops, name: str = "scene") -> Readout:
+        return self._fit(name, "scene", Readout, _scene_loss, crops, _SCENE)
+
+    def centre(self, crops: Crops, mean_frames: int, name: str = "centre") -> Readout:
+        """Sources below `mean_frames` are mean frames, and the rest are stills."""
+        is_mean = crops.source < mean_frames
+        shares = np.where(is_mean, _MEAN_FRAME_SHARE, 1 - _MEAN_FRAME_SHARE)
+        weights = shares / np.bincount(is_mean)[is_mean.astype(int)]
+        return self._fit(name, "centre", Readout, _centre_loss, crops, _CENTRE, weights)
+
+    def centres_out_of_fold(self, crops: Crops, mean_frames: int, name: str = "centre") -> Floats:
+        """Each mean frame's centre, (mean_frames, 2), from a readout that never saw it."""
+        centres = np.empty((mean_frames, 2))
+        for fold in range(_FOLDS):
+            held = np.arange(fold, mean_frames, _FOLDS)
+            others = crops.of(np.setdiff1d(crops.source, held))
+            readout = self.centre(others, mean_frames, f"{name}-fold-{fold + 1}")
+            centres[held] = _centres(readout, crops, held)
+        return centres
+
+    def task(self, samples: TaskSamples, name: str = "task") -> TaskNetwork:
+        return self._fit(name, "task", TaskNetwork, _task_loss, samples, _TASK)
+
+    def together(self, parts: Parts, runs: Sequence[Run]) -> Parts:
+        """Fit the scene, the task and their fusion to gaze on video."""
+        held = [run for run in runs if run.drive.info.get("split") == "validation"]
+        held = held if len(held) < len(runs) else []
+        training, validation = (
+            _VideoSamples(some, parts.centre_errors, parts.usual_centre) if some else None
+            for some in ([run for run in runs if run not in held], held)
+        )
+        assert training is not None
+        fitted = fit_small(
+            self.trainer,
+            "together",
+            lambda: _Together(self.backbone, deepcopy(parts)),
+            _Together.forward,
+            training,
+            _TOGETHER,
+            validation=validation,
+        )
+        return replace(parts, scene=fitted.scene, task=fitted.task, fusion=fitted.fusion)
+
+    def _fit(
+        self,
+        name: str,
+        part: str,
+        build: Callable[[], N],
+        loss: Callable[[N, Any], Tensor],
+        items: Any,
+        recipe: Recipe,
+        weights: Floats | None = None,
+    ) -> N:
+        if self.start is not None:
+            recipe = replace(recipe, learning_rate=_FINE_TUNING * recipe.learning_rate)
+
+        def begin() -> N:
+            return deepcopy(getattr(self.start, part)) if self.start else build()
+
+        return fit_small(self.trainer, name, begin, loss, items, recipe, sample_weights=weights)
+
+
+def train_lite(
+    runs: Sequence[Run], stills: Sequence[Still], folder: Path, trainer: Trainer, init: Path | None
+) -> None:
+    """Train on `runs` and `stills` and write the model into `folder`.
+
+    With `init`, training goes on from that model, and a part with no data of its own is kept.
+    """
+    start, trained_on = load_parts(init) if init else (None, {})
+    filmed = [run for run in runs if run.pictures]
+    means = [(run.mean_frame, run.usual) for run in runs if run.mean_frame is not None]
+    if start is None and (len(means) < _FOLDS or not (stills or filmed)):
+        raise InputError(
+            f"Training lite from nothing needs at least {_FOLDS} drives with video or a mean "
+            "frame, and video or --stills for the scene. To go on from the bundled weights "
+            "instead, give --init lite."
+        )
+    training = LiteTraining(trainer, Backbone(), start)
+    usual_centre = np.mean([run.usual for run in runs], axis=0)
+
+    torch.manual_seed(trainer.seed)
+    scene = start.scene if start else Readout()
+    if stills:
+        scene = training.scene(scene_crops(stills, training.backbone, trainer.seed))
+    if start is None or len(means) >= _FOLDS:
+        crops = centre_crops(means, stills, training.backbone, trainer.seed)
+        errors = training.centres_out_of_fold(crops, len(means)) - [usual for _, usual in means]
+        centre = training.centre(crops, len(means))
+    else:
+        centre, errors = start.centre, start.centre_errors
+    task = training.task(TaskSamples(runs, errors, usual_centre))
+    parts = Parts(scene, centre, task, start.fusion if start else Fusion(), errors, usual_centre)
+    if filmed:
+        parts = training.together(parts, filmed)
+
+    if trainer.leads:
+        provenance = {"stills": len(stills), "drives_with_video": len(filmed), "seed": trainer.seed}
+        save_lite(parts, training.backbone, folder, runs_by_dataset(runs, trained_on), provenance)
+
+
+class _VideoSamples(TaskSamples):
+    def __getitem__(self, rows: Tensor) -> dict[str, Tensor]:
+        pictures = []
+        for run, frame in zip(
+            self.run_of[rows].tolist(), self.frame_of[rows].tolist(), strict=True
+        ):
+            stack = self.runs[run].pictures
+            assert stack is not None
+            pictures.append(stack.read()[frame, :, :: -1 if self.runs[run].mirrored else 1])
+        return {**super().__getitem__(rows), "rgb": torch.from_numpy(np.stack(pictures))}
+
+
+class _Together(nn.Module):
+    def __init__(self, backbone: Backbone, parts: Parts) -> None:
+        super().__init__()
+        self.backbone, self.scene = backbone, parts.scene
+        self.task, self.fusion = parts.task, parts.fusion
+
+    def forward(self, batch: dict[str, Tensor]) -> Tensor:
+        """The loss. The scene is scored alone too, since a still is predicted by it alone."""
+        scene = scene_density(self.scene(*self.backbone.eval()(batch["rgb"])).float())
+        task = self.task(batch["features"], batch["centre"], batch["guessed"], batch["span"])
+        column, row = batch["cell"].T
+        cells = (torch.arange(len(row), device=row.device), row, column)
+        loss: Tensor = -(self.fusion(task, scene)[cells].log() + 0.2 * scene[cells].log()).mean()
+        return loss
+
+
+def _scene_loss(readout: Readout, batch: tuple[Tensor, Tensor, Tensor]) -> Tensor:
+    *features, counts = batch
+    shares = counts / counts.sum((1, 2), keepdim=True).clamp(min=1)
+    return -(shares * scene_density(readout(*features).float()).log()).sum((1, 2)).mean()
+
+
+def _centre_loss(readout: Readout, batch: tuple[Tensor, Tensor, Tensor]) -> Tensor:
+    """Cross-entropy with a bump on the centre, which finds it, plus the miss, which refines it."""
+    *features, centre = batch
+    logits = readout(*features).float()
+    cells, per_frame = cell_centres(logits), centre.new_tensor(logits.shape[:1:-1])
+    bump = (-(((cells - centre[:, None]) * per_frame) ** 2).sum(2)).softmax(1)
+    log_density = logits.flatten(1).log_softmax(1)
+    miss = ((log_density.exp() @ cells - centre) * per_frame).abs().mean()
+    loss: Tensor = -(bump * log_density).sum(1).mean() + 1.5 * miss
+    return loss
+
+
+def _task_loss(network: TaskNetwork, batch: dict[str, Tensor]) -> Tensor:
+    mixture = network.mixture(batch["features"], batch["guessed"])
+    return -mixture.mass(batch["cell"], batch["centre"], batch["span"]).log().mean()
+
+
+@torch.no_grad()
+def _centres(readout: Readout, crops: Crops, sources: Ints) -> Floats:
+    whole = np.searchsorted(crops.source, sources)
+    plain, mirrored = (centre_of(readout(*crops[whole + i][:2])).numpy() for i in (0, 1))
+    return aimed_straight((plain + mirrored * [-1, 1] + [1, 0]) / 2)

@@ -1,0 +1,152 @@
+"""Shifted, cropped, mirrored and recoloured copies of pictures, as the frozen backbone sees them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from roadgaze.core.arrays import Floats, Ints, Pixels
+from roadgaze.core.attention import GRID_WH, cells_of
+from roadgaze.core.frames import resize
+from roadgaze.formats.stills import Still
+from roadgaze.models.lite_sight import PICTURE_WH
+from roadgaze.training.lite_picture_network import Backbone
+
+_SCENE_COPIES, _MEAN_FRAME_COPIES, _STREAKED_COPIES = 24, 40, 8
+_MOST_COPIES = 6000
+_WORKING_WH = (384, 256)
+
+
+@dataclass(frozen=True, eq=False)
+class Crops:
+    """Backbone features with a target each. `source` numbers the picture that each is a copy of.
+
+    A picture's first two copies are the whole of it, plain and mirrored.
+    """
+
+    fine: Tensor
+    coarse: Tensor
+    target: Tensor
+    source: Ints
+    takes_batches = True
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __getitem__(self, rows: Any) -> tuple[Tensor, Tensor, Tensor]:
+        return self.fine[rows].float(), self.coarse[rows].float(), self.target[rows]
+
+    def of(self, sources: Ints) -> "Crops":
+        """The copies of some of the pictures."""
+        rows = np.flatnonzero(np.isin(self.source, sources))
+        return Crops(self.fine[rows], self.coarse[rows], self.target[rows], self.source[rows])
+
+
+def scene_crops(stills: Sequence[Still], backbone: Backbone, seed: int) -> Crops:
+    """Copies of stills. Targets are the counts of their fixations on the grid."""
+    random = np.random.default_rng(seed)
+
+    def copies() -> Iterable[tuple[Pixels, Floats, int]]:
+        for source, still in enumerate(stills):
+            rgb, points = resize(still.rgb, _WORKING_WH), still.points_px / still.rgb.shape[1::-1]
+            for copy in range(_affordable(_SCENE_COPIES, len(stills))):
+                crop, moved = _copy(rgb, points, copy, random, beyond=False)
+                yield crop, _counts(moved), source
+
+    return _seen_by(backbone, copies())
+
+
+def centre_crops(
+    mean_frames: Sequence[tuple[Pixels, Floats]],
+    stills: Sequence[Still],
+    backbone: Backbone,
+    seed: int,
+) -> Crops:
+    """Copies of mean frames, numbered first, and of stills. Targets are their road centres.
+
+    A still's centre is where most fixations fell. Some copies are streaked by zooming about it,
+    which is how the mean of a few seconds' frames looks.
+    """
+    random = np.random.default_rng(seed)
+
+    def copies() -> Iterable[tuple[Pixels, Floats, int]]:
+        for source, (rgb, centre) in enumerate(mean_frames):
+            for copy in range(_affordable(_MEAN_FRAME_COPIES, len(mean_frames))):
+                yield *_copy(rgb, centre, copy, random, beyond=True), source
+        for source, still in enumerate(stills, len(mean_frames)):
+            rgb, centre = resize(still.rgb, _WORKING_WH), _most_looked_at(still)
+            for copy in range(_affordable(_STREAKED_COPIES, len(stills))):
+                streaked = _streaked(rgb, centre, random.uniform(0.1, 1)) if copy > 2 else rgb
+                yield *_copy(streaked, centre, copy, random, beyond=False), source
+
+    return _seen_by(backbone, copies())
+
+
+def _affordable(copies: int, pictures: int) -> int:
+    return max(min(copies, _MOST_COPIES // pictures), 2)
+
+
+def _copy(
+    rgb: Pixels, points: Floats, copy: int, random: np.random.Generator, *, beyond: bool
+) -> tuple[Pixels, Floats]:
+    """Points are fractions of the picture. With `beyond`, a crop may reach past its edge."""
+    start, size = np.zeros(2), np.ones(2)
+    if copy >= 2:
+        most = 1.1 if beyond else 1.0
+        size = np.minimum(random.uniform(0.6, most) * np.exp(random.uniform(-0.15, 0.15, 2)), most)
+        size[1] *= 1 if beyond else random.uniform(0.75, 1)
+        start = random.uniform(0, 1, 2) * (1 - size) + beyond * random.uniform(-0.08, 0.08, 2)
+        tones = (np.arange(256)[:, None] / 255) ** np.exp(random.uniform(-0.4, 0.7))
+        tones = (255 * tones * np.exp(random.uniform(-0.2, 0.1, 3))).clip(0, 255)
+        rgb = np.asarray(cv2.LUT(rgb, tones.astype(np.uint8)[None]), np.uint8)
+    crop, points = _window(rgb, start, size, PICTURE_WH), (points - start) / size
+    if copy % 2:
+        return crop[:, ::-1], points * [-1, 1] + [1, 0]
+    return crop, points
+
+
+def _window(rgb: Pixels, start: Floats, size: Floats, size_wh: tuple[int, int]) -> Pixels:
+    source_wh = np.array(rgb.shape[1::-1])
+    step = size * source_wh / size_wh
+    back = np.column_stack([np.diag(step), start * source_wh + step / 2 - 0.5])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    window = cv2.warpAffine(rgb, back, size_wh, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray(window, np.uint8)
+
+
+def _streaked(rgb: Pixels, centre: Floats, strength: float) -> Pixels:
+    sizes = np.exp(-np.linspace(0, strength, 12))
+    zooms = [_window(rgb, centre * (1 - size), np.full(2, size), _WORKING_WH) for size in sizes]
+    return np.asarray(np.mean(zooms, axis=0, dtype=np.float32), np.uint8)
+
+
+def _counts(points: Floats) -> Floats:
+    inside = points[((points >= 0) & (points < 1)).all(axis=1)]
+    counts = np.zeros(GRID_WH[::-1], np.float32)
+    np.add.at(counts, cells_of(inside[:, 0], inside[:, 1], (1, 1)), 1)
+    return counts
+
+
+def _most_looked_at(still: Still) -> Floats:
+    points = still.points_px / still.rgb.shape[1::-1]
+    smooth = cv2.GaussianBlur(_counts(points), (0, 0), 2.0, sigmaY=1.5)
+    peak = (np.array(np.unravel_index(smooth.argmax(), smooth.shape)[::-1]) + 0.5) / GRID_WH
+    near = points[(np.abs(points - peak) < 0.05).all(axis=1)]
+    return np.asarray(np.median(near, axis=0) if len(near) else peak)
+
+
+@torch.no_grad()
+def _seen_by(backbone: Backbone, copies: Iterable[tuple[Pixels, Floats, int]]) -> Crops:
+    parts, sources, copies = [], [], iter(copies)
+    while batch := list(islice(copies, 8)):
+        pictures, targets, numbers = zip(*batch, strict=True)
+        fine, coarse = backbone(torch.from_numpy(np.stack(pictures)))
+        parts.append((fine.half(), coarse.half(), torch.from_numpy(np.stack(targets)).float()))
+        sources.extend(numbers)
+    fine, coarse, target = map(torch.cat, zip(*parts, strict=True))
+    return Crops(fine, coarse, target, np.array(sources))

@@ -1,0 +1,86 @@
+"""A trained `lite` on disk: its own weights to train on, and the networks that predict."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from roadgaze import __version__
+from roadgaze.core.arrays import Floats
+from roadgaze.core.attention import GRID_WH
+from roadgaze.core.errors import InputError
+from roadgaze.models.checkpoint import Card, write_card
+from roadgaze.models.lite_sight import PICTURE_WH
+from roadgaze.models.lite_task import FEATURE_COUNT
+from roadgaze.training.export import export_onnx, load_weights, save_weights
+from roadgaze.training.lite_picture_network import BACKBONE, Backbone, PictureNetwork, Readout
+from roadgaze.training.lite_task_network import Fusion, TaskNetwork
+
+WEIGHTS_NAME = "model.safetensors"
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    """All that is learned. The backbone is frozen, so it is not among the weights.
+
+    `centre_errors` are the centre's (k, 2) misses out of fold, and `usual_centre` is the guess
+    for a drive without pictures. Both are in fractions of the frame.
+    """
+
+    scene: Readout
+    centre: Readout
+    task: TaskNetwork
+    fusion: Fusion
+    centre_errors: Floats
+    usual_centre: Floats
+
+    def networks(self) -> nn.ModuleDict:
+        names = ("scene", "centre", "task", "fusion")
+        return nn.ModuleDict({name: getattr(self, name) for name in names})
+
+
+def task_examples() -> dict[str, torch.Tensor]:
+    """An example of each input of a task network."""
+    shapes = {"features": (1, FEATURE_COUNT), "centre": (1, 2), "guessed": (1,), "span": (1, 2)}
+    return {name: torch.zeros(shape) for name, shape in shapes.items()}
+
+
+def save_lite(
+    parts: Parts,
+    backbone: Backbone,
+    folder: Path,
+    trained_on: Mapping[str, Sequence[str]],
+    provenance: Mapping[str, Any],
+) -> None:
+    config = {
+        "backbone": f"timm/{BACKBONE}",
+        "usual_centre": parts.usual_centre.round(4).tolist(),
+        "centre_errors": parts.centre_errors.round(4).tolist(),
+    }
+    card = Card("lite", config, trained_on, {**provenance, "roadgaze": __version__})
+    save_weights(parts.networks(), card, folder / WEIGHTS_NAME)
+    export_onnx(
+        PictureNetwork(backbone, parts.scene, parts.centre),
+        {"rgb": torch.zeros(1, *PICTURE_WH[::-1], 3, dtype=torch.uint8)},
+        ["scene", "centre"],
+        folder / "picture.onnx",
+    )
+    export_onnx(parts.task, task_examples(), ["density"], folder / "task.onnx")
+    densities = {name: torch.ones(1, *GRID_WH[::-1]) for name in ("task", "scene")}
+    export_onnx(parts.fusion, densities, ["density"], folder / "fusion.onnx")
+    write_card(card, folder)
+
+
+def load_parts(folder: Path) -> tuple[Parts, Mapping[str, Sequence[str]]]:
+    """The `lite` in `folder`, and the runs that it was trained on."""
+    tensors, card = load_weights(folder / WEIGHTS_NAME)
+    if card.kind != "lite":
+        raise InputError(f"{folder} holds a {card.kind} model, and this needs a lite.")
+    arrays = (np.array(card.config[name]) for name in ("centre_errors", "usual_centre"))
+    parts = Parts(Readout(), Readout(), TaskNetwork(), Fusion(), *arrays)
+    parts.networks().eval().load_state_dict(tensors)
+    return parts, card.trained_on

@@ -1,0 +1,109 @@
+"""`lite`'s picture network: two small readouts, scene and road centre, on one frozen backbone."""
+
+from typing import Any
+
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from roadgaze.core.attention import GRID_WH
+from roadgaze.core.errors import InputError
+
+BACKBONE = "mobilenetv3_large_100.ra_in1k"
+_FINE_CHANNELS, _COARSE_CHANNELS = 24 + 40, 112
+_UNIFORM_SHARE = 0.002
+
+Features = tuple[Tensor, Tensor]
+"""A batch's features at 1/8 and at 1/16 of the picture's size."""
+
+
+class Backbone(nn.Module):
+    """MobileNetV3 with its ImageNet weights, cut after its last stage at 1/16."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        try:
+            whole: Any = timm.create_model(BACKBONE, pretrained=True)
+        except Exception as error:  # the hub client's errors share no narrower base class
+            raise InputError(
+                f"Cannot fetch timm/{BACKBONE} from huggingface.co: {error}"
+            ) from error
+        self.stages = nn.ModuleList(
+            [nn.Sequential(whole.conv_stem, whole.bn1, *whole.blocks[:2]), *whole.blocks[2:5]]
+        )
+        self.mean = nn.Buffer(255 * torch.tensor(whole.pretrained_cfg["mean"])[:, None, None])
+        self.scale = nn.Buffer(255 * torch.tensor(whole.pretrained_cfg["std"])[:, None, None])
+        self.requires_grad_(False).eval()
+
+    def forward(self, rgb: Tensor) -> Features:
+        """From (n, height, width, 3) of uint8."""
+        quarter = self.stages[0]((rgb.float().permute(0, 3, 1, 2) - self.mean) / self.scale)
+        eighth = self.stages[1](quarter)
+        sixteenth = self.stages[3](self.stages[2](eighth))
+        return torch.cat([functional.avg_pool2d(quarter, 2), eighth], dim=1), sixteenth
+
+
+class Readout(nn.Module):
+    """Logits at 1/8 of the picture's size. It is all convolutions, so it follows a shift."""
+
+    def __init__(self, wide: int = 24, narrow: int = 12) -> None:
+        super().__init__()
+        self.coarse = nn.Sequential(*_projection(_COARSE_CHANNELS, wide), nn.ReLU())
+        self.context = nn.ModuleList(
+            nn.Conv2d(wide, wide, 3, padding=reach, dilation=reach) for reach in (1, 2, 3)
+        )
+        self.up = nn.Sequential(
+            nn.Conv2d(wide, narrow, 1), nn.Upsample(scale_factor=2.0, mode="bilinear")
+        )
+        self.fine = nn.Sequential(*_projection(_FINE_CHANNELS, narrow))
+        self.out = nn.Sequential(
+            nn.ReLU(), nn.Conv2d(narrow, narrow, 3, padding=1), nn.ReLU(), nn.Conv2d(narrow, 1, 1)
+        )
+
+    def forward(self, fine: Tensor, coarse: Tensor) -> Tensor:
+        coarse = self.coarse(coarse)
+        for layer in self.context:
+            coarse = coarse + layer(coarse).relu()
+        logits: Tensor = self.out(self.fine(fine) + self.up(coarse))
+        return logits
+
+
+def scene_density(logits: Tensor) -> Tensor:
+    """A readout's logits as a density on the grid, (n, rows, columns)."""
+    columns, rows = GRID_WH
+    spread = functional.interpolate(logits, (rows, columns), mode="bilinear").flatten(1)
+    density = (1 - _UNIFORM_SHARE) * spread.softmax(1) + _UNIFORM_SHARE / (rows * columns)
+    return density.view(-1, rows, columns)
+
+
+def cell_centres(logits: Tensor) -> Tensor:
+    """The (x, y) of each of a readout's cells, as fractions of the frame: (cells, 2)."""
+    rows, columns = logits.shape[-2:]
+    axes = [(torch.arange(n, device=logits.device) + 0.5) / n for n in (columns, rows)]
+    return torch.stack(torch.meshgrid(*axes, indexing="xy"), dim=-1).view(-1, 2)
+
+
+def centre_of(logits: Tensor) -> Tensor:
+    """A readout's logits as a point, (n, 2). They are sharpened so that stray votes count less."""
+    return (2 * logits.flatten(1)).softmax(1) @ cell_centres(logits)
+
+
+class PictureNetwork(nn.Module):
+    """From pictures to their scene densities and road centres."""
+
+    def __init__(self, backbone: Backbone, scene: Readout, centre: Readout) -> None:
+        super().__init__()
+        self.backbone, self.scene, self.centre = backbone, scene, centre
+
+    def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.backbone(rgb)
+        return scene_density(self.scene(*features)), centre_of(self.centre(*features))
+
+
+def _projection(channels: int, width: int) -> list[nn.Module]:
+    return [
+        nn.BatchNorm2d(channels, affine=False),
+        nn.Dropout2d(0.2),
+        nn.Conv2d(channels, width, 1),
+    ]

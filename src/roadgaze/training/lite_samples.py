@@ -1,0 +1,169 @@
+"""Drives as samples for a task network: a row per frame with gaze, seen as right-hand traffic."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from roadgaze.context.odometry import SEEN_MOVING, SEEN_YAW_RATE
+from roadgaze.core.arrays import Columns, Floats, Ints, Pixels
+from roadgaze.core.attention import cells_of
+from roadgaze.core.drive import Drive
+from roadgaze.core.errors import InputError
+from roadgaze.core.frames import resize
+from roadgaze.geometry.ego_motion import ego_motion
+from roadgaze.models import lite_task
+from roadgaze.models.lite import tangents_per_frame
+from roadgaze.models.lite_sight import LOOK_EVERY_S, PICTURE_WH
+from roadgaze.models.steps import steps_of
+from roadgaze.training.frame_cache import FrameCache, Stack
+from roadgaze.truth.points import frame_points_px
+
+_CRUISING_FRAMES = 100
+_CENTRE_JITTER = (0.002, 0.007)
+_GUESSED_SHARE = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One drive. `features` and `cells` (column, row) belong to the frames listed in `frames`.
+
+    `usual` is its usual gaze point on a straight road, in fractions of the frame. It is what the
+    road centre is trained to be, so it includes the eye tracker's offset.
+    """
+
+    drive: Drive
+    frames: Ints
+    features: Floats
+    cells: Ints
+    usual: Floats
+    mean_frame: Pixels | None
+    pictures: Stack | None
+
+    @property
+    def mirrored(self) -> bool:
+        return self.drive.camera.traffic_side == "left"
+
+
+def run_of(drive: Drive, cache: FrameCache | None = None) -> Run:
+    """Read a drive for training. Its video is used only if there is a `cache` to hold it."""
+    if drive.camera.mount == "head":
+        raise InputError(
+            f"The drive {drive.name} has a head camera, in which the road centre moves. Train on "
+            "gaze projected onto a fixed camera with `roadgaze truth`."
+        )
+    points_px = frame_points_px(drive)
+    pictures = cache.frames(drive, PICTURE_WH) if cache and drive.video else None
+    readable = len(pictures.read()) if pictures else len(points_px)
+    frames = np.flatnonzero(np.isfinite(points_px[:readable, 0]))
+    if not len(frames):
+        raise InputError(f"The drive {drive.name} has no fixation on the scene to learn from.")
+    points = points_px[frames] / drive.camera.size_wh
+    seen = _seen_motion(drive, pictures.read(), np.median(points, axis=0)) if pictures else {}
+    features = _features(drive, seen)[frames]
+    mean_frame = None if drive.mean_frame is None else resize(drive.mean_frame, (384, 216))
+    if mean_frame is None and pictures:
+        mean_frame = pictures.read()[:: readable // 500 + 1].mean(axis=0).astype(np.uint8)
+    if drive.camera.traffic_side == "left":
+        features, points = features * lite_task.MIRRORING, points * [-1, 1] + [1, 0]
+        mean_frame = None if mean_frame is None else np.ascontiguousarray(mean_frame[:, ::-1])
+    cells = np.column_stack(cells_of(points[:, 0], points[:, 1], (1, 1))[::-1])
+    return Run(drive, frames, features, cells, _usual(points, features), mean_frame, pictures)
+
+
+def runs_by_dataset(
+    runs: Sequence[Run], earlier: Mapping[str, Sequence[str]]
+) -> dict[str, list[str]]:
+    """The runs' names, with those that a model knew `earlier`, as its card lists them."""
+    listed = {dataset: set(names) for dataset, names in earlier.items()}
+    for drive in (run.drive for run in runs):
+        listed.setdefault(drive.info.get("dataset", ""), set()).add(
+            drive.info.get("run", drive.name)
+        )
+    return {dataset: sorted(names) for dataset, names in listed.items()}
+
+
+class TaskSamples:
+    """Batches with inputs dropped at random, and a road centre that is off as an estimate's is.
+
+    `centre_errors` are (k, 2) misses of the centre's estimate on drives that it was not fitted
+    on. Any run may get any of them, so the network cannot learn a run's own error by heart.
+    """
+
+    takes_batches = True
+
+    def __init__(self, runs: Sequence[Run], centre_errors: Floats, usual_centre: Floats) -> None:
+        self.runs = runs
+        self.run_of = torch.cat([torch.full((len(r.frames),), i) for i, r in enumerate(runs)])
+        self.frame_of = torch.from_numpy(np.concatenate([run.frames for run in runs]))
+        self._features = torch.from_numpy(np.concatenate([run.features for run in runs]))
+        self._cells = torch.from_numpy(np.concatenate([run.cells for run in runs]))
+        self._usual = _floats([run.usual for run in runs])
+        self._span = _floats([tangents_per_frame(run.drive.camera) for run in runs])
+        self._errors, self._guess = _floats(centre_errors), _floats(usual_centre)
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    def __getitem__(self, rows: Tensor) -> dict[str, Tensor]:
+        count, run = len(rows), self.run_of[rows]
+        error = self._errors[torch.randint(len(self._errors), (count,))]
+        error = error + torch.randn(count, 2) * torch.tensor(_CENTRE_JITTER)
+        guessed = torch.rand(count) < _GUESSED_SHARE
+        return {
+            "features": self._features[rows].masked_fill(_dropped(count), torch.nan),
+            "centre": torch.where(guessed[:, None], self._guess, self._usual[run] + error),
+            "guessed": guessed.float(),
+            "span": self._span[run],
+            "cell": self._cells[rows],
+        }
+
+
+def _dropped(count: int) -> Tensor:
+    """Which features to hide, in the patterns that real drives lack them in."""
+    route, speed, turning, moving, everything, young = torch.rand(6, count, 1)
+    no_speed = speed < 0.15
+    dropped = torch.zeros(count, lite_task.FEATURE_COUNT, dtype=torch.bool)
+    dropped[:, lite_task.SPEED] = no_speed
+    dropped[:, lite_task.MOVING] = no_speed & (moving < 0.25)
+    dropped[:, lite_task.TURNING] = turning < 0.06
+    dropped[:, lite_task.ROUTE] = no_speed | (route < 0.12) | (turning < 0.05)
+    age_s = torch.where(young < 0.08, 5 * torch.rand(count, 1), torch.inf)
+    return dropped | (everything < 0.04) | (age_s < torch.from_numpy(lite_task.HISTORY_S))
+
+
+def _features(drive: Drive, seen: Columns) -> Floats:
+    features = lite_task.TaskFeatures(drive.route)
+    blocks = steps_of(drive, {"telemetry"}, seen, decode=False)
+    return np.concatenate(
+        [features.advance(s.time_s, {**s.telemetry, **s.context}) for s in blocks]
+    )
+
+
+def _seen_motion(drive: Drive, pictures: Pixels, centre: Floats) -> Columns:
+    times_s = drive.frame_times_s
+    readings = np.full((2, len(times_s)), np.nan)
+    looks = range(0, len(pictures), int(np.ceil(LOOK_EVERY_S * drive.camera.fps)))
+    greys: Any = ((index, cv2.cvtColor(pictures[index], cv2.COLOR_RGB2GRAY)) for index in looks)
+    for (before, earlier), (now, later) in pairwise(greys):
+        apart_s = times_s[now] - times_s[before]
+        readings[:, now] = ego_motion(
+            earlier, later, apart_s=apart_s, centre=centre, camera=drive.camera
+        )
+    return {SEEN_YAW_RATE: readings[0], SEEN_MOVING: readings[1]}
+
+
+def _usual(points: Floats, features: Floats) -> Floats:
+    moving = features[:, lite_task.MOVING.start] > -0.01
+    cruising = moving & (np.abs(features[:, lite_task.TURNING.start]) < np.arcsinh(2 / 3))
+    usual: Floats = np.median(points[cruising] if cruising.sum() >= _CRUISING_FRAMES else points, 0)
+    return usual
+
+
+def _floats(values: Any) -> Tensor:
+    return torch.from_numpy(np.array(values, np.float32))

@@ -1,0 +1,132 @@
+"""The task networks of `lite` and `forecast`, and the fusion of their density with the scene's.
+
+A task network gives a mixture of logistic bumps, in degrees from the road centre. The cells at the
+frame's edge take all the mass beyond it, where gaze to the side piles up.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from roadgaze.core.attention import GRID_WH
+from roadgaze.models.lite_task import MIRRORING
+
+_UNIFORM = 0.001 / (GRID_WH[0] * GRID_WH[1])
+_BEYOND_DEG = 1e4
+_DEGREES = 180 / torch.pi
+_SIDE_GLANCES_DEG = (-60.0, 60.0, -20.0, 20.0)
+_STEP_DEG = (5.0, 2.0)
+
+
+class Mixture(NamedTuple):
+    """`weight` is (n, k); `mean_deg` and `scale_deg` are (n, 2, k), across and down."""
+
+    weight: Tensor
+    mean_deg: Tensor
+    scale_deg: Tensor
+
+    def density(self, centre: Tensor, span: Tensor) -> Tensor:
+        """The mass of every cell of the grid, (n, rows, columns)."""
+        across, down = (
+            self._masses(axis, torch.arange(cells + 1, device=span.device), centre, span)
+            for axis, cells in enumerate(GRID_WH)
+        )
+        return (down * self.weight[:, None]) @ across.transpose(1, 2) + _UNIFORM
+
+    def mass(self, cell: Tensor, centre: Tensor, span: Tensor) -> Tensor:
+        """The mass of one cell per row, given as (n, 2) column and row."""
+        edges = torch.stack([cell, cell + 1], dim=-1)
+        across, down = (self._masses(axis, edges[:, axis], centre, span) for axis in (0, 1))
+        return (self.weight * across[:, 0] * down[:, 0]).sum(1) + _UNIFORM
+
+    def _masses(self, axis: int, edges: Tensor, centre: Tensor, span: Tensor) -> Tensor:
+        cells = GRID_WH[axis]
+        edges_deg = degrees_from(centre[:, axis, None], edges / cells, span[:, axis, None])
+        edges_deg = edges_deg + _BEYOND_DEG * ((edges == cells).float() - (edges == 0).float())
+        away_deg = edges_deg[..., None] - self.mean_deg[:, axis, None]
+        below = torch.sigmoid(away_deg / self.scale_deg[:, axis, None])
+        return (below[:, 1:] - below[:, :-1]).relu()
+
+
+def degrees_from(centre: Tensor, point: Tensor, span: Tensor) -> Tensor:
+    """Fractions of a frame that is `span` focal lengths wide, as angles from the road centre."""
+    return torch.atan((point - centre) * span) * _DEGREES
+
+
+class TaskNetwork(nn.Module):
+    """From features, NaN where unknown, to a mixture.
+
+    It learns from drives and from their mirror images, with a flag that tells them apart, so that
+    left and right bends teach each other. It predicts with both views.
+    """
+
+    def __init__(
+        self,
+        mirroring: Tensor | None = None,
+        *,
+        width: int = 64,
+        bumps: int = 8,
+        dropout: float = 0.3,
+    ) -> None:
+        super().__init__()
+        signs = torch.from_numpy(MIRRORING) if mirroring is None else mirroring
+        self.mirroring = nn.Buffer(signs, persistent=False)
+        self.step_deg = nn.Buffer(torch.tensor(_STEP_DEG)[:, None], persistent=False)
+        last = nn.Linear(width, 5 * bumps)
+        self.layers = nn.Sequential(
+            nn.Linear(2 * len(signs) + 2, width),
+            nn.SiLU(),
+            nn.Dropout(dropout),
+            nn.Linear(width, width),
+            nn.SiLU(),
+            last,
+        )
+        start = torch.zeros(5, bumps)
+        start[0, -len(_SIDE_GLANCES_DEG) :] = -3
+        start[1, -len(_SIDE_GLANCES_DEG) :] = torch.tensor(_SIDE_GLANCES_DEG) / _STEP_DEG[0]
+        start[3], start[4] = torch.linspace(-1.5, 1, bumps), torch.linspace(-1, 0, bumps)
+        last.weight.data *= 0.1
+        last.bias.data = start.flatten()
+
+    def view(self, features: Tensor, guessed: Tensor, side: Tensor) -> Mixture:
+        """The mixture as seen plainly where `side` is 1, and through a mirror where it is -1."""
+        features = features * torch.where(side[:, None] < 0, self.mirroring, 1.0)
+        unknown = features.isnan()
+        flags = torch.stack([(1 - side) / 2, guessed], dim=1)
+        told = torch.cat([features.masked_fill(unknown, 0), unknown.float(), flags], dim=1)
+        out = self.layers(told).float().unflatten(1, (5, -1))
+        back = torch.stack([side, torch.ones_like(side)], dim=1)[..., None]
+        mean_deg = out[:, 1:3] * self.step_deg * back
+        return Mixture(out[:, 0].softmax(1), mean_deg, 1.5 * out[:, 3:].clamp(max=6).exp() + 0.15)
+
+    def mixture(self, features: Tensor, guessed: Tensor) -> Mixture:
+        """While training, one view at random; otherwise both."""
+        ones = torch.ones_like(guessed)
+        if self.training:
+            return self.view(features, guessed, torch.where(torch.rand_like(ones) < 0.5, 1.0, -1.0))
+        views = zip(*(self.view(features, guessed, side) for side in (ones, -ones)), strict=True)
+        weight, mean_deg, scale_deg = (torch.cat(pair, dim=-1) for pair in views)
+        return Mixture(weight / 2, mean_deg, scale_deg)
+
+    def forward(self, features: Tensor, centre: Tensor, guessed: Tensor, span: Tensor) -> Tensor:
+        return self.mixture(features, guessed).density(centre, span)
+
+
+class Fusion(nn.Module):
+    """A blend of the task's density, the scene's, and their product, which is where both agree.
+
+    The task keeps half of the mass until video with gaze says otherwise. So however wrong the
+    scene part is, it costs at most one bit per fixation.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.share_logits = nn.Parameter(torch.tensor([0.5, 0.15, 0.35]).log())
+        self.powers = nn.Parameter(torch.tensor([0.5, 0.8]))
+
+    def forward(self, task: Tensor, scene: Tensor) -> Tensor:
+        pooled = self.powers[0] * task.log() + self.powers[1] * scene.log()
+        both = pooled.flatten(1).softmax(1).view_as(task)
+        shares = self.share_logits.softmax(0)
+        return shares[0] * task + shares[1] * scene + shares[2] * both
