@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from roadgaze.core.arrays import Bools, Floats, Ints
 from roadgaze.core.clock import TOLERANCE_S
+from roadgaze.truth.events import usual_step_s
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +92,6 @@ def sample_spans(time_s: Floats, usual_s: float) -> Spans:
 
     `usual_s` is the step of a stream too short to show its own.
     """
-    steps_s = np.diff(time_s)
-    if (steps_s > 0).any():
-        usual_s = float(np.median(steps_s[steps_s > 0]))
+    usual_s = usual_step_s(time_s) or usual_s
     next_s = np.append(time_s[1:], np.inf)
     return Spans(time_s, np.where(next_s - time_s < 2.5 * usual_s, next_s, time_s + usual_s))

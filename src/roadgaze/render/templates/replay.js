@@ -21,8 +21,9 @@
 
   function paint() {
     const layers = [...document.querySelectorAll("[data-layer]:checked")].map((box) => box.dataset.layer);
-    overlay.getContext("2d").clearRect(0, 0, overlay.width, overlay.height);
-    scene.draw(overlay, nowS, new Set([...layers, "names"]), (overlay.width / overlay.clientWidth) * clamp(overlay.clientWidth / 400, 1.3, 2));
+    // Setting the size also clears the canvas.
+    Object.assign(overlay, { width: overlay.clientWidth * devicePixelRatio, height: overlay.clientHeight * devicePixelRatio });
+    scene.draw(overlay, nowS, new Set([...layers, "names"]), devicePixelRatio * clamp(overlay.clientWidth / 400, 1.3, 2));
   }
 
   function show(time) {
@@ -126,6 +127,7 @@
   for (const link of document.querySelectorAll('a[href^="#t="]')) link.addEventListener("click", () => reveal(linkedS(link.hash)));
   for (const element of [play, byId("stage")]) element.addEventListener("click", () => setPlaying(!playing));
   for (const box of document.querySelectorAll("[data-layer]")) box.addEventListener("change", paint);
+  addEventListener("resize", paint);
   byId("previous").addEventListener("click", () => toEvent(-1));
   byId("next").addEventListener("click", () => toEvent(1));
   byId("timeline").addEventListener("keydown", onKey);
