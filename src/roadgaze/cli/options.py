@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from roadgaze.cli.batch_options import batch_options
 from roadgaze.core.errors import InputError
 
 if TYPE_CHECKING:
-    from roadgaze.cli.batch import Batch
     from roadgaze.formats.spec import DriveSpec
 
 Command = Callable[..., None]
@@ -136,16 +136,7 @@ def _drives(
     return find_drives(**given)
 
 
-def _batch(
-    out: Annotated[Path, Option("--out", "-o", help="The folder for the results.")],
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier results.")] = False,
-) -> "Batch":
-    from roadgaze.cli.batch import Batch
-
-    return Batch(out, overwrite=overwrite)
-
-
 with_drives = option_group("drives", _drives)
 """Fills a command's `drives: list[DriveSpec]` from DRIVE... and the stream and camera options."""
-with_batch = option_group("batch", _batch)
+with_batch = option_group("batch", batch_options)
 """Fills a command's `batch: Batch` from --out and the options for running many drives."""

@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 
 from roadgaze.core.attention import Attention, AttentionBlock
-from roadgaze.core.errors import InputError
+from roadgaze.core.errors import InputError, reading
 
 FORMAT_VERSION = 1
 _CHUNK_BYTES = 1 << 19
@@ -24,6 +24,8 @@ class AttentionWriter:
         self._file = file
 
     def write(self, block: AttentionBlock) -> None:
+        if not len(block):
+            return
         self._append("time_s", block.time_s.astype(np.float64))
         self._append("log_density", block.log_density.astype(np.float32, copy=False))
 
@@ -73,14 +75,18 @@ class AttentionFile:
 
 def read_attention(path: str | Path) -> AttentionFile:
     """Open an `attention.h5` without reading its densities."""
+    with reading(path):
+        Path(path).stat()
     try:
         with h5py.File(path) as file:
+            if file.attrs.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
+                raise InputError(f"{path} was written by a newer roadgaze. Upgrade to read it.")
             saved = AttentionFile(Path(path), file["time_s"][:], dict(file.attrs))
             shape = file["log_density"].shape
-    except (OSError, KeyError) as error:
+    except (OSError, KeyError, TypeError) as error:
         raise InputError(f"{path} is not an attention.h5 with log_density and time_s.") from error
-    if saved.attributes.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
-        raise InputError(f"{path} was written by a newer roadgaze. Upgrade to read it.")
+    if saved.time_s.ndim != 1 or not (np.diff(saved.time_s) > 0).all():
+        raise InputError(f"{path}: time_s must rise from each frame to the next.")
     if len(shape) != 3 or shape[0] != len(saved) or 0 in shape:
         raise InputError(
             f"{path}: log_density is {shape}, but must be frames × rows × columns with a frame "

@@ -57,13 +57,13 @@ def find(path: Path) -> list[DriveSpec]:
     return [DriveSpec(f.name, f, "dreyeve", info=_info(f.name, design)) for f in folders]
 
 
-def with_annotated_runs(specs: Sequence[DriveSpec], annotations: Path) -> list[DriveSpec]:
-    """`specs`, and if they are the dataset's runs, also those that only the annotations hold."""
+def only_annotated(specs: Sequence[DriveSpec], annotations: Path) -> list[DriveSpec]:
+    """If `specs` are the dataset's runs, the further ones that only the annotations hold."""
     runs = {spec.info["run"]: spec for spec in specs if spec.format == "dreyeve"}
-    if len(runs) < 2:
-        return list(specs)
+    if not runs:
+        return []
     annotated = _annotated_runs(annotations, next(iter(runs.values())).source.parent)
-    return [*specs, *(spec for spec in annotated if spec.name not in runs)]
+    return [spec for spec in annotated if spec.name not in runs]
 
 
 def read(spec: DriveSpec, notes: Notes) -> Drive:

@@ -1,9 +1,9 @@
 """From what the user names to described drives, without reading their streams."""
 
-import re
-from collections.abc import Callable, Iterable, Mapping
+import os
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -21,12 +21,14 @@ from roadgaze.formats.options import (
     with_options,
 )
 from roadgaze.formats.readers import TABLES, find_recordings, table_roles
+from roadgaze.formats.selection import in_runs, in_split
 from roadgaze.formats.spec import DriveSpec, StreamFile
 from roadgaze.formats.table import TABLE_SUFFIXES, column_names
 from roadgaze.formats.times import TIME_COLUMNS
 
 Options = Mapping[str, Any]
-_SPLITS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
+_OWN_ROLES = tuple(role for role in STREAM_ROLES if role != "route")
+"""Drives may share a route, a map and settings, but not what was recorded on one of them."""
 
 
 def find_drives(paths: Iterable[Location], **given: Unpack[DriveOptions]) -> list[DriveSpec]:
@@ -35,25 +37,95 @@ def find_drives(paths: Iterable[Location], **given: Unpack[DriveOptions]) -> lis
     Among several drives, one that cannot be described is kept with its `fault`.
     """
     stated = _checked(given)
-    shared = drive_toml.read_options(Path(stated["settings"])) if "settings" in stated else {}
-    options = merged(shared, stated)
-    sources = list({Path(path).absolute(): Path(path) for path in paths}.values())
+    finder = _Finder(stated)
+    sources = {os.path.normpath(Path(path).absolute()): Path(path) for path in paths}.values()
     for source in sources:
         _must_exist(source)
-    specs = [
-        spec for source in sources for spec in _guarded(source, partial(_find, options=options))
-    ]
-    specs = _selected(specs if sources else [_described("drive", options, "open_drive")], options)
+    specs = [spec for source in sources for spec in finder.find(source)]
+    if not sources:
+        specs = [finder.described("drive", {}, "The call")]
+    if "runs" in stated:
+        specs = in_runs(specs + finder.only_annotated(specs), str(stated["runs"]))
+    if "split" in stated:
+        specs = in_split(specs, stated["split"])
     if len(specs) == 1 and specs[0].fault:
         raise InputError(specs[0].fault)
-    if len(specs) > 1:
-        _refuse_shared_streams(options, len(specs))
-    specs = [with_options(spec, options) for spec in specs]
-    for role in (role for role in OFFSET_ROLES if f"{role}_offset_s" in stated):
-        carriers = {role, "gaze"} if role == "glasses" else {role}
-        if not any(carriers & spec.streams.keys() for spec in specs):
-            raise InputError(f"--{role}-offset shifts the file given with --{role}, but none is.")
+    _check_streams(stated, specs)
     return with_distinct_names(specs)
+
+
+class _Finder:
+    """Describes drives. What is `stated` beats a drive's own files, which beat shared settings."""
+
+    def __init__(self, stated: Options) -> None:
+        self._stated, self._settings = stated, cache(_read_settings)
+        self._shared = self._settings(Path(stated["settings"])) if "settings" in stated else {}
+        self._for_all = merged(self._shared, stated)
+        with_options(DriveSpec("", Path(), TABLES), self._for_all)  # refuses a wrong value once
+
+    def find(self, path: Path) -> list[DriveSpec]:
+        try:
+            with reading(path):
+                return self._find(path / "drive.toml" if _is_toml(path / "drive.toml") else path)
+        except InputError as error:
+            return [DriveSpec(_name_of(path), path, TABLES, fault=str(error))]
+
+    def only_annotated(self, specs: list[DriveSpec]) -> list[DriveSpec]:
+        annotations = self._for_all.get("annotations")
+        more = dreyeve.only_annotated(specs, Path(annotations)) if annotations else []
+        return [with_options(spec, self._for_all) for spec in more]
+
+    def described(self, name: str, own: Options, place: object) -> DriveSpec:
+        """The drive that a drive.toml or a study's row spells out."""
+        replaced = [role for role in OFFSET_ROLES if role in own and role in self._stated]
+        own = {k: v for k, v in own.items() if k.removesuffix("_offset_s") not in replaced}
+        options = merged(self._shared, own, self._stated)
+        files = [options[role] for role in TABLE_ROLES if role in options]
+        if source := options.get("source") or options.pop("video", None):
+            spec = _one_source(Path(source), options, place)
+        elif files:
+            spec = DriveSpec(name, files[0] if isinstance(files[0], Path) else Path(name), TABLES)
+        else:
+            raise InputError(
+                f"{place} names no video, source, telemetry, gaze or objects, so there is no "
+                "drive. A file that holds only settings goes with --settings."
+            )
+        try:
+            return with_options(replace(spec, name=options.get("name", name)), options)
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from error
+
+    def _find(self, path: Path) -> list[DriveSpec]:
+        if _is_toml(path):
+            own = drive_toml.read_options(path)
+            spec = self.described(_name_of(path), own, path)
+            if role := _offset_without_file(own, [spec]):
+                raise InputError(f"{path} has an offset for {role}, but no file: add its path.")
+            return [spec]
+        if specs := _sources(path, self._for_all):
+            return [with_options(spec, self._for_all) for spec in specs]
+        if _is_table(path):
+            known = [*study_table.COLUMNS, *TIME_COLUMNS]
+            if study_table.holds(column_names(path, known=known)):
+                return [self._row(path, *row) for row in study_table.read_rows(path).items()]
+        if members := sorted(path.glob("[!.]*/drive.toml")):
+            return [spec for member in members for spec in self.find(member)]
+        raise _unknown_kind(path)
+
+    def _row(self, study: Path, place: str, row: dict[str, Any]) -> DriveSpec:
+        files = [row[role] for role in ("source", *STREAM_ROLES) if role in row]
+        name = row.get("name") or (_name_of(files[0]) if files else place.rpartition(", ")[2])
+        try:
+            with reading(place):
+                layers = [self._settings(row["settings"])] if "settings" in row else []
+                tomls = [row["source"], row["source"] / "drive.toml"] if "source" in row else []
+                if toml := next(filter(_is_toml, tomls), None):
+                    layers.append(drive_toml.read_options(toml))
+                    del row["source"]
+                return self.described(name, merged(*layers, row), place)
+        except InputError as error:
+            fault = str(error) if str(error).startswith(place) else f"{place}: {error}"
+            return DriveSpec(name, study, TABLES, info=row["info"], fault=fault)
 
 
 def _checked(given: Options) -> dict[str, Any]:
@@ -62,9 +134,59 @@ def _checked(given: Options) -> dict[str, Any]:
         raise InputError(f"{key} is not an option for a drive. {suggestion(key, keywords)}")
     stated = {key: value for key, value in given.items() if value is not None}
     for key in (*STREAM_ROLES, *FILE_ROLES):
-        if isinstance(stated.get(key), str | Path):
-            _must_exist(Path(stated[key]))
+        if isinstance(stated.get(key), str | os.PathLike):
+            stated[key] = Path(stated[key])
+            _must_exist(stated[key])
     return stated
+
+
+def _check_streams(stated: Options, specs: list[DriveSpec]) -> None:
+    for role in (role for role in _OWN_ROLES if role in stated and len(specs) > 1):
+        file = stated[role] if isinstance(stated[role], Path) else "A frame"
+        raise InputError(
+            f"{file} is one drive's {role}, but is given for {len(specs)} drives. Give each its "
+            "own, in a drive.toml or a study table."
+        )
+    if bare := _offset_without_file(stated, specs):
+        raise InputError(f"--{bare}-offset shifts the file given with --{bare}, but none is.")
+
+
+def _offset_without_file(options: Options, specs: list[DriveSpec]) -> str | None:
+    roles = {role for spec in specs for role in spec.streams}
+    roles |= {"glasses"} if roles & {"gaze", "glasses_gaze"} else set()
+    return next((r for r in OFFSET_ROLES if f"{r}_offset_s" in options and r not in roles), None)
+
+
+def _read_settings(path: Path) -> Options:
+    options = drive_toml.read_options(path)
+    for key in (key for key in ("name", "source", *_OWN_ROLES) if key in options):
+        raise InputError(
+            f"{path} gives one drive's {key}, but is used as settings that drives share. Take that "
+            "line out, or open the file itself as the drive."
+        )
+    return options
+
+
+def _sources(path: Path, options: Options) -> list[DriveSpec]:
+    """The drives that a recording or a table is by itself."""
+    if specs := find_recordings(path):
+        return specs
+    renames = {k: v for key in options if key.endswith("columns") for k, v in options[key].items()}
+    roles = ["telemetry"] if path.suffix.lower() == ".gpx" else []
+    streams = dict.fromkeys(
+        table_roles(path, renames) if _is_table(path) else roles, StreamFile(path)
+    )
+    return [DriveSpec(_name_of(path), path, TABLES, streams)] if streams else []
+
+
+def _one_source(path: Path, options: Options, place: object) -> DriveSpec:
+    _must_exist(path)
+    specs = _sources(path, options)
+    if not specs:
+        raise _unknown_kind(path)
+    if len(specs) > 1:
+        raise InputError(f"{place}: {path} holds {len(specs)} drives. Name one of them.")
+    return specs[0]
 
 
 def _must_exist(path: Path) -> None:
@@ -72,160 +194,24 @@ def _must_exist(path: Path) -> None:
         path.stat()
 
 
-def _guarded(path: Path, find: Callable[[Path], list[DriveSpec]]) -> list[DriveSpec]:
-    try:
-        with reading(path):
-            return find(path)
-    except InputError as error:
-        return [DriveSpec(_name_of(path), path, TABLES, fault=str(error))]
+def _is_toml(path: Path) -> bool:
+    return path.suffix.lower() == ".toml" and path.is_file()
+
+
+def _is_table(path: Path) -> bool:
+    return path.suffix.lower() in (*TABLE_SUFFIXES, ".xls", ".ods") and path.is_file()
 
 
 def _name_of(path: Path) -> str:
     if path.name.lower() == "drive.toml":
         path = path.parent
-    return path.resolve().name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
-
-
-def _find(path: Path, options: Options) -> list[DriveSpec]:
-    if (path / "drive.toml").is_file():
-        path = path / "drive.toml"
-    if path.suffix.lower() == ".toml":
-        return [_described(_name_of(path), drive_toml.read_options(path), path, options)]
-    if specs := _find_source(path, options):
-        return specs
-    if _is_study(path):
-        return _study(path, options)
-    members = sorted(path.glob("[!.]*/drive.toml")) if path.is_dir() else []
-    if not members:
-        raise _unknown_kind(path)
-    return [spec for toml in members for spec in _guarded(toml, partial(_find, options=options))]
-
-
-def _find_source(path: Path, options: Options) -> list[DriveSpec]:
-    if specs := find_recordings(path):
-        return specs
-    renames = merged(*({"to": v} for key, v in options.items() if key.endswith("columns")))
-    roles = table_roles(path, renames.get("to", {}))
-    streams = dict.fromkeys(roles, StreamFile(path))
-    return [DriveSpec(_name_of(path), path, TABLES, streams)] if roles else []
-
-
-def _described(name: str, own: Options, place: object, later: Options | None = None) -> DriveSpec:
-    """The drive that a drive.toml or a study's row spells out; `later` is the command line."""
-    source = own.get("source", own.get("video"))
-    if source is not None:
-        _must_exist(Path(source))
-        specs = _find_source(Path(source), merged(own, later or {}))
-        if not specs:
-            raise _unknown_kind(Path(source))
-        if len(specs) > 1:
-            raise InputError(f"{place}: {source} holds {len(specs)} drives. Name one of them.")
-        spec = specs[0]
-        own = {key: value for key, value in own.items() if key != "video" or "source" in own}
-    elif files := [own[role] for role in TABLE_ROLES if role in own]:
-        spec = DriveSpec(name, Path(files[0] if isinstance(files[0], str | Path) else name), TABLES)
-    else:
-        raise InputError(
-            f"{place} names no video, source, telemetry, gaze or objects, so there is no drive. "
-            "A file that holds only settings goes with --settings."
-        )
-    try:
-        return with_options(replace(spec, name=own.get("name", name)), own)
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from error
-
-
-def _is_study(path: Path) -> bool:
-    if path.suffix.lower() not in TABLE_SUFFIXES or path.is_dir():
-        return False
-    return study_table.holds(column_names(path, known=[*study_table.COLUMNS, *TIME_COLUMNS]))
-
-
-def _study(path: Path, later: Options) -> list[DriveSpec]:
-    rows = study_table.read_rows(path)
-    read_settings = cache(drive_toml.read_options)
-    files = [row["settings"] for row in rows.values() if "settings" in row]
-    for file in dict.fromkeys(files):
-        if (count := files.count(file)) > 1:
-            _refuse_shared_streams(read_settings(file), count)
-    specs = []
-    for place, row in rows.items():
-        name = _row_name(row, place)
-        try:
-            with reading(place):
-                layers = [read_settings(row["settings"])] if "settings" in row else []
-                own = merged(*layers, _row_toml(row), row)
-                specs.append(_described(name, own | {"name": name}, place, later))
-        except InputError as error:
-            fault = str(error) if str(error).startswith(place) else f"{place}: {error}"
-            specs.append(DriveSpec(name, path, TABLES, info=row["info"], fault=fault))
-    return specs
-
-
-def _row_toml(row: dict[str, Any]) -> Options:
-    """The options of a drive.toml that the row names as its source, which the row then drops."""
-    source = row.get("source", Path("none"))
-    toml = source / "drive.toml" if source.is_dir() else source
-    if toml.suffix.lower() != ".toml" or not toml.is_file():
-        return {}
-    del row["source"]
-    return drive_toml.read_options(toml)
-
-
-def _row_name(row: Options, place: str) -> str:
-    files = [row[role] for role in ("source", *STREAM_ROLES) if role in row]
-    return str(row.get("name") or (_name_of(files[0]) if files else place.rpartition(", ")[2]))
-
-
-def _selected(specs: list[DriveSpec], options: Options) -> list[DriveSpec]:
-    if "runs" in options:
-        specs = _runs(specs, str(options["runs"]), options)
-    if "split" in options:
-        split = _SPLITS.get(options["split"].lower(), options["split"].lower())
-        splits = sorted({spec.info["split"].lower() for spec in specs if "split" in spec.info})
-        specs = [s for s in specs if s.info.get("split", split if s.fault else "").lower() == split]
-        if not specs:
-            hint = suggestion(split, splits) if splits else "These drives are not split."
-            raise InputError(f"No drive is in the split {split!r}. {hint}")
-    return specs
-
-
-def _runs(specs: list[DriveSpec], runs: str, options: Options) -> list[DriveSpec]:
-    if "annotations" in options:
-        specs = dreyeve.with_annotated_runs(specs, Path(options["annotations"]))
-    names = [spec.info.get("run", spec.name) for spec in specs]
-    faulty = {at for at, spec in enumerate(specs) if spec.fault}
-    chosen = set(faulty)
-    for span in map(str.strip, runs.split(",")):
-        found = {at for at, name in enumerate(names) if _in_span(name, span)}
-        if not found and not faulty:
-            raise InputError(
-                f"--runs {span} matches none of the {len(names)} drives, which go from {names[0]} "
-                f"to {names[-1]}. Write runs like 38-56 or 1,4,7-9."
-            )
-        chosen |= found
-    return [spec for at, spec in enumerate(specs) if at in chosen]
-
-
-def _in_span(run: str, span: str) -> bool:
-    ends = re.fullmatch(r"(\d+)(?:\s*[-–]\s*(\d+))?", span)
-    if ends and run.isdecimal():
-        return int(ends[1]) <= int(run) <= int(ends[2] or ends[1])
-    return run == span
-
-
-def _refuse_shared_streams(options: Options, count: int) -> None:
-    """Drives may share a route, a map and settings, but not what was recorded on one of them."""
-    for role in (role for role in STREAM_ROLES if role in options and role != "route"):
-        file = options[role] if isinstance(options[role], str | Path) else "A frame"
-        raise InputError(
-            f"{file} is one drive's {role}, but is given for {count} drives. Give each its own, "
-            "in a drive.toml or a study table."
-        )
+    if path.is_dir():
+        return Path(os.path.normpath(path.absolute())).name
+    return Path(path.name.removesuffix(".gz")).stem
 
 
 def _unknown_kind(path: Path) -> InputError:
-    if path.suffix.lower() in TABLE_SUFFIXES and path.is_file():
+    if _is_table(path):
         return InputError(
             f"{path} has no header row with the columns of telemetry (time_s, speed_kmh, lat, "
             "...), gaze (x_px, y_px), objects (id, class) or a study (video, gaze, ...). Add one, "

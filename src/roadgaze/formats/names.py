@@ -24,8 +24,9 @@ def safe_name(name: str) -> str:
 def with_distinct_names(specs: Sequence[DriveSpec]) -> list[DriveSpec]:
     """Drives that share a name get what tells them apart: `p01-trip` and `p02-trip`.
 
-    The result does not depend on the order of the drives.
+    The result does not depend on the order of the drives. A drive that comes twice is kept once.
     """
+    specs = list({_identity(spec): spec for spec in specs}.values())
     names = [safe_name(spec.name) for spec in specs]
     groups: dict[str, list[int]] = {}
     for at, name in enumerate(names):
@@ -34,17 +35,18 @@ def with_distinct_names(specs: Sequence[DriveSpec]) -> list[DriveSpec]:
         for at, name in zip(group, _told_apart([specs[at] for at in group]), strict=True):
             names[at] = safe_name(name)
     counts = Counter(name.casefold() for name in names)
-    return [
-        replace(spec, name=name if counts[name.casefold()] == 1 else f"{name}-{_identity(spec)}")
+    names = [
+        name if counts[name.casefold()] == 1 else f"{name}-{_digest(_identity(spec))}"
         for spec, name in zip(specs, names, strict=True)
     ]
+    return [replace(spec, name=name) for spec, name in zip(specs, names, strict=True)]
 
 
 def _told_apart(specs: Sequence[DriveSpec]) -> list[str]:
     """The names, each with the nearest folders and the file ending in which the drives differ."""
     marks = [
         [
-            *(spec.info.get(key, "") for key in ("participant", "condition")),
+            "-".join(spec.info[key] for key in ("participant", "condition") if key in spec.info),
             *reversed(spec.source.absolute().parent.parts[1:]),
         ]
         for spec in specs
@@ -68,7 +70,7 @@ def _identity(spec: DriveSpec) -> str:
     files = [spec.source, *(file.path for file in spec.streams.values())]
     stated = (spec.name, spec.info, spec.options, spec.camera, spec.fault)
     offsets = [file.offset_s for file in spec.streams.values()]
-    return _digest(repr(([str(file.absolute()) for file in files], stated, offsets)))
+    return repr(([str(file.absolute()) for file in files], stated, offsets))
 
 
 def _digest(text: str) -> str:

@@ -23,6 +23,7 @@ _METRES_PER_DEG = EARTH_RADIUS_M * np.pi / 180
 _STOPPED_KMH = 0.5
 _DRIFT_M = (3.0, 50.0)
 """How far a fix must wander while stopped to be drift; beyond that, the speed is what is wrong."""
+_SPIKE_S = 0.5
 _HELD_S = 1.0
 """A logger may repeat a 1 Hz reading at its own rate, and then step by a whole second's change."""
 
@@ -41,7 +42,7 @@ class _Pace:
     patience_s: float
 
 
-_SPEED_PACE = _Pace(slack=10, per_s=40, patience_s=0.5)
+_SPEED_PACE = _Pace(slack=10, per_s=40, patience_s=_SPIKE_S)
 _POSITION_PACE = _Pace(slack=100, per_s=RANGES["speed_kmh"][1] / 3.6, patience_s=30)
 
 
@@ -157,8 +158,10 @@ def _jumps(time_s: Floats, values: NDArray[Any], pace: _Pace, distance: Distance
         for at in range(start, len(values)):
             reach = pace.slack + pace.per_s * max(time_s[at] - time_s[believed], hold_s[believed])
             level_s = time_s[at] if sudden[at] else level_s
-            lasted = not sudden[at] and time_s[at] - level_s >= patience_s
-            if lasted or distance(values[believed], values[at]) <= reach:
+            lasted_s = -1.0 if sudden[at] else time_s[at] - level_s
+            # A spike that stays a moment comes within reach, and is still a spike.
+            reach = reach if sudden[at] or lasted_s >= _SPIKE_S else pace.slack
+            if lasted_s >= patience_s or distance(values[believed], values[at]) <= reach:
                 break
             wrong.append(at)
     return known[wrong]

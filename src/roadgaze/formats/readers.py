@@ -10,7 +10,7 @@ from roadgaze.core.camera import Camera
 from roadgaze.core.clock import TimedTable
 from roadgaze.core.drive import Drive, Notes
 from roadgaze.formats.spec import DriveSpec, StreamFile
-from roadgaze.formats.table import TABLE_SUFFIXES, column_names
+from roadgaze.formats.table import column_names
 from roadgaze.formats.times import TIME_COLUMNS
 
 TABLES = "tables"
@@ -63,11 +63,7 @@ def is_scene_gaze(file: StreamFile) -> bool:
 
 
 def table_roles(path: Path, columns: Mapping[str, str]) -> list[str]:
-    """The streams that a table or GPX track holds. One table may hold several."""
-    if path.suffix.lower() == ".gpx":
-        return ["telemetry"]
-    if path.suffix.lower() not in TABLE_SUFFIXES or path.is_dir():
-        return []
+    """The streams that a table holds; it may hold several."""
     readers = {r: m for r in ("telemetry", "gaze", "objects") if (m := _module(r))}
     known = [*TIME_COLUMNS, *(name for reader in readers.values() for name in reader.COLUMNS)]
     names = column_names(StreamFile(path, columns=columns), known=known)

@@ -5,6 +5,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from roadgaze.core.errors import InputError
 from roadgaze.formats.drive_toml import beside
 from roadgaze.formats.options import CAMERA_NUMBERS, FILE_ROLES, OFFSET_ROLES, STREAM_ROLES
@@ -43,6 +45,8 @@ def read_rows(path: Path) -> dict[str, dict[str, Any]]:
         name: (table.numbers if name in (*_NUMBERS, *_CENTRE) else table.text)(name).to_list()
         for name in table.cells.columns
     }
+    if (repeats := table.cells.select(~pl.struct(pl.all()).is_first_distinct()).to_series()).any():
+        raise InputError(f"{table.place(repeats.arg_true()[0])} repeats an earlier row. Delete it.")
     return {
         table.place(at): _options(path, {n: c[at] for n, c in columns.items() if c[at] is not None})
         for at in range(len(table))

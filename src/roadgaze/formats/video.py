@@ -24,7 +24,7 @@ from roadgaze.core.frames import Frame, Video
 from roadgaze.core.limits import MAX_FRAME_PIXELS, check_frame_size
 from roadgaze.formats.dates import unix_s_of
 from roadgaze.formats.spec import DriveSpec
-from roadgaze.formats.video_index import VideoIndex, packets, read_index
+from roadgaze.formats.video_index import Packet, VideoIndex, packets, read_index
 
 SUFFIXES = (
     *(".mp4", ".mov", ".m4v", ".3gp", ".avi", ".mkv", ".webm", ".ts", ".mts", ".m2ts"),
@@ -34,6 +34,7 @@ SUFFIXES = (
 _CONTAINERS = "mov,avi,matroska,mpegts,mpeg,asf,flv,ogg,mxf"
 _TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 _RATE_PACKETS = 60
+_TRIAL_PACKETS = 6
 _CLOCK_SET_UNIX_S = 946_771_200
 """The second day of 2000. A camera whose clock was never set reports an earlier time."""
 _per_thread = threading.local()
@@ -51,11 +52,13 @@ class VideoFile(Video):
     def __init__(self, path: Path, notes: Notes) -> None:
         self.path, self._notes = path, notes
         with self._opened() as (container, stream):
-            check_frame_size(stream.width, stream.height, path)
             head = list(islice(source := packets(container, stream), _RATE_PACKETS))
             first = next(_decoded(stream, chain(head, source)), None)
             if first is None:
-                raise InputError(f"{path} has no readable video frame.")
+                raise InputError(
+                    f"{path} has no readable video frame. It is damaged, or its frames are over "
+                    f"the limit of {MAX_FRAME_PIXELS // 10**6} megapixels."
+                )
             # AVI and MPEG program streams leave out presentation times.
             self._by_order = container.format.name in ("avi", "mpeg") or first.pts is None
             self._first_tick = None if self._by_order else first.pts
@@ -104,7 +107,8 @@ class VideoFile(Video):
     def _opened(self) -> Iterator[tuple[InputContainer, VideoStream]]:
         with reading(self.path):
             self.path.open("rb").close()
-        options = {"format_whitelist": _CONTAINERS, "max_pixels": str(MAX_FRAME_PIXELS)}
+        limit = {"max_pixels": str(MAX_FRAME_PIXELS)}
+        options = {"format_whitelist": _CONTAINERS, **limit}
         try:
             container = av.open(self.path.absolute(), options=options, metadata_errors="ignore")
         except av.FFmpegError as error:
@@ -116,6 +120,7 @@ class VideoFile(Video):
             stream = container.streams.best("video")
             if not isinstance(stream, VideoStream) or stream.codec_context is None:
                 raise InputError(f"{self.path} has no readable video frame.")
+            stream.codec_context.options = limit
             yield container, stream
 
     def _by_timestamp(
@@ -134,33 +139,29 @@ class VideoFile(Video):
         self, container: InputContainer, stream: VideoStream, wanted: int
     ) -> Iterator[tuple[int, av.VideoFrame]]:
         """The same without presentation times: pictures take their packets' places in turn."""
-        ticks = self._index.ticks
-        reordered = stream.codec_context.has_b_frames
-        if container.format.name == "avi" and not reordered:
+        if container.format.name != "avi":
+            yield from enumerate(_decoded(stream, packets(container, stream)))
+        elif stream.codec_context.has_b_frames:
+            if first := self._closed_keyframe(wanted):
+                container.seek(int(self._index.ticks[first]), stream=stream)
+            yield from enumerate(_decoded(stream, packets(container, stream)), first)
+        else:  # nothing is reordered, so each picture is shown when its packet is decoded
             self._seek(container, stream, wanted, keys_back=1)
-            source = (_stamped(packet, packet.dts) for packet in packets(container, stream))
-            for picture in _decoded(stream, source):
-                yield int(ticks.searchsorted(picture.pts or 0)), picture
-            return
-        skipped = self._packets_to_skip(wanted) if container.format.name == "avi" else 0
-        source = (
-            p for p in packets(container, stream) if not skipped or (p.dts or 0) >= ticks[skipped]
-        )
-        yield from enumerate(_decoded(stream, source), skipped)
+            for picture in _decoded(stream, map(_shown_when_decoded, packets(container, stream))):
+                yield int(self._index.ticks.searchsorted(picture.pts or 0)), picture
 
-    def _packets_to_skip(self, wanted: int) -> int:
-        """The index of a keyframe before frame `wanted` from which every packet gives a picture."""
+    def _closed_keyframe(self, wanted: int) -> int:
+        """The last keyframe up to frame `wanted` if no later frame needs an earlier one, else 0."""
         ticks, keys = self._index.ticks, self._index.key_ticks
-        bounds = ticks.searchsorted(keys[keys <= ticks[wanted]][-1:])
-        if not len(bounds) or bounds[0] == 0:
+        key = int(keys[keys <= ticks[wanted]].max(initial=ticks[0]))
+        if key == ticks[0]:
             return 0
-        with self._opened() as (container, stream):
-            container.seek(int(ticks[bounds[0]]), stream=stream)
-            trial = list(islice(packets(container, stream), 8))
-            closed = trial[0].dts == ticks[bounds[0]] and sum(
-                1 for _ in _decoded(stream, trial)
-            ) == len(trial)
-        return int(bounds[0]) if closed else 0
+        with self._opened() as (container, stream), suppress(av.FFmpegError):
+            container.seek(key, stream=stream)
+            trial = list(islice(packets(container, stream), _TRIAL_PACKETS))
+            if trial and trial[0].dts == key and len([*_decoded(stream, trial)]) == len(trial):
+                return int(ticks.searchsorted(key))
+        return 0
 
     def _seek(
         self, container: InputContainer, stream: VideoStream, wanted: int, *, keys_back: int
@@ -196,14 +197,12 @@ class VideoFile(Video):
         return cast(Pixels, np.ascontiguousarray(pixels))
 
 
-def _stamped(packet: "av.Packet[VideoStream]", pts: int | None) -> "av.Packet[VideoStream]":
-    packet.pts = pts
+def _shown_when_decoded(packet: Packet) -> Packet:
+    packet.pts = packet.dts
     return packet
 
 
-def _decoded(
-    stream: VideoStream, source: "Iterable[av.Packet[VideoStream]]"
-) -> Iterator[av.VideoFrame]:
+def _decoded(stream: VideoStream, source: Iterable[Packet]) -> Iterator[av.VideoFrame]:
     """The pictures of the packets that can be decoded."""
     for packet in chain(source, [None]):
         try:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import av
 import numpy as np
@@ -14,6 +15,7 @@ from roadgaze.core.arrays import Ints
 from roadgaze.core.drive import Notes
 from roadgaze.core.errors import InputError
 
+Packet: TypeAlias = "av.Packet[VideoStream]"
 _REORDERED_S = 2.0
 
 
@@ -25,10 +27,15 @@ class VideoIndex:
     key_ticks: Ints
 
 
-def packets(container: InputContainer, stream: VideoStream) -> "Iterator[av.Packet[VideoStream]]":
-    """The stream's packets, as far as the file can be read."""
+def packets(container: InputContainer, stream: VideoStream) -> Iterator[Packet]:
+    """The stream's packets as far as the file can be read, without a last one that is torn."""
+    torn: list[Packet] = []
     with suppress(av.FFmpegError):
-        yield from (packet for packet in container.demux(stream) if packet.size)
+        for packet in (packet for packet in container.demux(stream) if packet.size):
+            yield from torn
+            torn = [packet] if packet.is_corrupt else []
+            if not torn:
+                yield packet
 
 
 def read_index(
@@ -41,13 +48,12 @@ def read_index(
     tick_s = float(stream.time_base or 0)
     ticks: list[int] = []
     keys: list[int] = []
-    count, broken_end = 0, False
+    count = 0
     for packet in packets(container, stream):
         count += 1
         tick = packet.dts if by_order else packet.pts
         if tick is not None and not packet.is_discard:
             ticks.append(tick)
-            broken_end = packet.is_corrupt
             if packet.is_keyframe:
                 keys.append(tick)
     if len(ticks) > 1 and (back := np.diff(ticks) * tick_s < -_REORDERED_S).any():
@@ -55,17 +61,18 @@ def read_index(
             f"{path}: the timestamps start again at frame {back.argmax() + 1}, so it is several "
             "recordings joined end to end. Split it, or join them with a video editor."
         )
-    if broken_end and len(ticks) > 1:
-        ticks.pop()
     shown = np.unique(np.array(ticks, np.int64))
-    if len(shown) > 1:
-        read_s = float(shown[-1] - shown[0] + np.diff(shown).max()) * tick_s
-        stated_s = _stated_s(container, stream, count)
-        if stated_s > read_s + 0.1 or broken_end:
-            of = f" of the {stated_s:.2f} s in its header" if stated_s > read_s else ""
+    stated_s = _stated_s(container, stream, count)
+    if len(shown) > 1 and stated_s:
+        steps = np.diff(shown)
+        # The last frame's own length is not known, so it is allowed the longest.
+        if stated_s > float(shown[-1] - shown[0] + 1.5 * steps.max()) * tick_s or (
+            stream.frames > count and container.format.name != "avi"
+        ):
+            read_s = float(shown[-1] - shown[0] + np.median(steps)) * tick_s
             notes.add(
-                f"{path} is cut short: {len(shown)} frames ({read_s:.2f} s{of}) are readable, and "
-                "the rest is lost."
+                f"{path} is cut short: {len(shown)} frames ({read_s:.2f} s of the {stated_s:.2f} s "
+                "in its header) are readable, and the rest is lost."
             )
     return VideoIndex(shown, np.array(keys, np.int64))
 

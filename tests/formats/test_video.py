@@ -1,0 +1,186 @@
+from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+
+import roadgaze as rg
+from tests.formats.films import film, number_of, numbered
+
+UNEVEN = np.cumsum([0, *[1, 1, 4, 1, 2] * 6]).tolist()
+OPEN_GOP = {"x264-params": "bframes=3:b-adapt=0:keyint=10:scenecut=0:open-gop=1"}
+NO_B_FRAMES = {"x264-params": "bframes=0:keyint=10:scenecut=0"}
+TIMINGS = {
+    "B-frames": ("a.mp4", {}),
+    "open GOP": ("a.mp4", {"settings": OPEN_GOP}),
+    "variable rate": ("a.mp4", {"ticks": UNEVEN}),
+    "variable rate in Matroska, whose header has no count": ("a.mkv", {"ticks": UNEVEN}),
+    "29.97 fps": ("a.mp4", {"rate": Fraction(30000, 1001)}),
+    "first timestamp not 0": ("a.mkv", {"ticks": range(500, 530)}),
+    "first timestamp not 0 in MP4": ("a.mp4", {"ticks": range(500, 530)}),
+    "fragmented MP4, whose header counts 0": (
+        "a.mp4",
+        {"muxer": {"movflags": "frag_keyframe+empty_moov"}},
+    ),
+    "MPEG-TS": ("a.ts", {"ticks": range(45)}),
+    "AVI with B-frames and no pts": ("a.avi", {"ticks": range(45)}),
+    "AVI with an open GOP": ("a.avi", {"ticks": range(45), "settings": OPEN_GOP}),
+    "AVI with dropped frames": ("a.avi", {"ticks": UNEVEN, "settings": NO_B_FRAMES}),
+    "AVI of MPEG-4 with B-frames": ("a.avi", {"codec": "mpeg4", "settings": {"bf": "2"}}),
+    "AVI of JPEGs": ("a.avi", {"codec": "mjpeg", "pixels": "yuvj420p"}),
+    "MPEG program stream": ("a.mpg", {"codec": "mpeg2video", "settings": {"bf": "2"}}),
+    "one frame": ("a.mp4", {"ticks": [0]}),
+    "two frames, upper-case ending": ("a.MOV", {"ticks": [0, 1]}),
+}
+
+
+def seen(video, start_s=0.0):
+    return [(frame.time_s, number_of(frame.rgb())) for frame in video.frames(start_s)]
+
+
+@pytest.mark.parametrize(("name", "how"), TIMINGS.values(), ids=TIMINGS)
+def test_every_frame_comes_once_at_its_own_time_from_any_start(tmp_path, name, how):
+    drive = rg.open_drive(film(tmp_path / name, **how))
+    ticks = np.array(how.get("ticks", range(30)))
+    assert drive.frame_times_s == pytest.approx((ticks - ticks[0]) / float(how.get("rate", 25)))
+    every = [(time_s, number) for number, time_s in enumerate(drive.frame_times_s)]
+    for first in range(0, len(every), 3):
+        assert seen(drive.video, every[first][0]) == every[first:]
+    assert seen(drive.video, 99.0) == []
+    assert drive.notes.lines() == []
+
+
+def test_the_rate_is_not_rounded(tmp_path):
+    drive = rg.open_drive(film(tmp_path / "a.mp4", rate=Fraction(30000, 1001)))
+    assert drive.camera.fps == pytest.approx(29.97003)
+    assert "fps" not in drive.camera.assumed
+
+
+@pytest.mark.parametrize("count", [0, 7, 90])
+def test_a_wrong_frame_count_in_the_header_loses_no_frame(tmp_path, count):
+    path = film(tmp_path / "a.avi", codec="mjpeg", pixels="yuvj420p")
+    content = bytearray(path.read_bytes())
+    for at in (content.index(b"avih") + 24, content.index(b"strh") + 40):
+        content[at : at + 4] = count.to_bytes(4, "little")
+    path.write_bytes(content)
+    assert [number for _, number in seen(rg.open_drive(path).video)] == list(range(30))
+
+
+@pytest.mark.parametrize("rotation", [90, 180, 270])
+def test_frames_are_upright(tmp_path, rotation):
+    drive = rg.open_drive(film(tmp_path / "a.mp4", range(6), rotation=rotation))
+    frame = list(drive.video.frames())[4]
+    assert drive.camera.size_wh == ((64, 48) if rotation == 180 else (48, 64))
+    assert np.abs(frame.rgb() - numbered(4, drive.camera.size_wh).astype(int)).mean() < 5
+    assert number_of(frame.luma()) == 4
+
+
+PICTURES = {
+    "odd size": {"size_wh": (65, 47), "pixels": "yuv444p"},
+    "odd size with subsampled colour": {"size_wh": (65, 47), "codec": "mpeg4"},
+    "grey": {"pixels": "gray"},
+    "10-bit": {"pixels": "yuv420p10le"},
+    "portrait": {"size_wh": (48, 96)},
+    "4K": {"size_wh": (3840, 2160), "settings": {"preset": "ultrafast"}},
+}
+
+
+@pytest.mark.parametrize("how", PICTURES.values(), ids=PICTURES)
+def test_pixels_are_exactly_those_that_a_live_caller_gets_from_pyav(tmp_path, how):
+    path = film(tmp_path / "a.mp4", range(2), **how)
+    drive = rg.open_drive(path)
+    with av.open(path) as container:
+        theirs = [picture.to_ndarray(format="rgb24") for picture in container.decode(video=0)]
+    ours = [frame.rgb() for frame in drive.video.frames()]
+    assert drive.camera.size_wh == how.get("size_wh", (64, 48))
+    assert [number_of(picture) for picture in ours] == [0, 1]
+    assert all(np.array_equal(a, b) for a, b in zip(ours, theirs, strict=True))
+
+
+def test_frames_can_be_converted_later_and_on_other_threads(tmp_path):
+    frames = list(rg.open_drive(film(tmp_path / "a.mp4")).video.frames())
+    with ThreadPoolExecutor(4) as pool:
+        pictures = list(pool.map(lambda frame: frame.rgb(), frames))
+    assert [number_of(picture) for picture in pictures] == list(range(30))
+
+
+def test_wide_pixels_are_stretched_as_a_player_shows_them(tmp_path):
+    drive = rg.open_drive(film(tmp_path / "a.mp4", range(6), pixel_aspect=Fraction(3, 2)))
+    picture = list(drive.video.frames())[5].rgb()
+    assert (drive.camera.size_wh, picture.shape, number_of(picture)) == ((96, 48), (48, 96, 3), 5)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+@pytest.mark.parametrize("kept", [0.7, 0.8, 0.85])
+def test_a_file_cut_short_gives_its_readable_frames_and_states_the_loss(tmp_path, name, kept):
+    muxer = {"movflags": "faststart"} if name == "a.mp4" else None
+    path = film(tmp_path / name, range(120), size_wh=(320, 240), muxer=muxer)
+    content = path.read_bytes()
+    path.write_bytes(content[: int(content.find(b"idx1") % len(content) * kept)])
+    drive = rg.open_drive(path)
+    frames = seen(drive.video)
+    assert 10 < len(frames) < 120
+    assert [time_s for time_s, _ in frames] == drive.frame_times_s.tolist()
+    # The frames that were stored out of order with the lost ones are the last three at most.
+    assert frames[:-3] == [(pytest.approx(n / 25), n) for n in range(len(frames) - 3)]
+    [note] = drive.notes.lines()
+    assert f"is cut short: {len(frames)} frames" in note
+    assert "of the 4.8" in note
+
+
+def test_a_damaged_frame_keeps_its_place_and_is_noted(tmp_path):
+    path = film(tmp_path / "a.mov", range(10), codec="png", pixels="rgb24")
+    pictures = path.read_bytes().split(b"\x89PNG")
+    path.write_bytes(b"\x89PNG".join(pictures[:5]) + b"lost" + b"\x89PNG".join(pictures[5:]))
+    drive = rg.open_drive(path)
+    assert [number for _, number in seen(drive.video)] == [0, 1, 2, 3, 3, 5, 6, 7, 8, 9]
+    assert "damaged at 0.16 s" in drive.notes.lines()[0]
+
+
+def test_recordings_joined_end_to_end_are_refused(tmp_path):
+    path = film(tmp_path / "a.ts", range(100))
+    path.write_bytes(path.read_bytes() * 2)
+    with pytest.raises(rg.InputError, match="timestamps start again"):
+        rg.open_drive(path).frame_times_s  # noqa: B018
+
+
+@pytest.mark.parametrize("kind", ["empty", "text", "unfinished", "list of other files"])
+def test_a_file_without_frames_gets_one_clear_error(tmp_path, kind):
+    whole = film(tmp_path / "whole.mp4").read_bytes()
+    content = {
+        "empty": b"",
+        "text": b"not a video",
+        "unfinished": whole[: whole.index(b"moov") - 4],
+        "list of other files": b"ffconcat version 1.0\nfile whole.mp4\n",
+    }
+    (tmp_path / "a.mp4").write_bytes(content[kind])
+    with pytest.raises(rg.InputError, match=r"a\.mp4 has no readable video frame"):
+        rg.open_drive(tmp_path / "a.mp4")
+
+
+@pytest.mark.parametrize(
+    ("created", "start_unix_s"),
+    [("2024-05-01T12:00:00Z", 1714564800), ("1970-01-01T00:00:05Z", None), (None, None)],
+    ids=["set", "a clock that was never set", "absent"],
+)
+def test_the_creation_time_is_the_absolute_start(tmp_path, created, start_unix_s):
+    path = film(tmp_path / "a.mp4", [0], tags=created and {"creation_time": created})
+    assert rg.open_drive(path).start_unix_s == start_unix_s
+
+
+def test_a_stated_rate_cannot_retime_a_video(tmp_path):
+    with pytest.raises(rg.InputError, match="recorded with fps 25, but 30 is given"):
+        rg.open_drive(film(tmp_path / "a.mp4", [0, 1]), fps=30)
+
+
+def test_a_colon_in_a_name_is_part_of_the_name(tmp_path, monkeypatch):
+    film(tmp_path / "a.mp4", [0, 1]).rename(tmp_path / "trip:1.mp4")
+    monkeypatch.chdir(tmp_path)
+    drive = rg.open_drive("trip:1.mp4")
+    assert (drive.name, len(drive.frame_times_s)) == ("trip_1", 2)
+
+
+def test_a_real_dashcam_video(data):
+    video = rg.open_drive(data / "video" / "highway.mp4").video
+    assert [frame.time_s for frame in video.frames()] == pytest.approx(np.arange(221) / 25)
