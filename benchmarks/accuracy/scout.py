@@ -28,6 +28,7 @@ from roadgaze.training.scout_settings import PRESETS, ScoutSettings, scout_setti
 from roadgaze.training.scout_training import ScoutLearner, train_scout
 
 SMALL = Path(__file__).parents[2] / "configs" / "small.toml"
+SMOKE_EPOCHS = {"paper": 4, "release": 12}
 
 
 class _Painted(Video):
@@ -92,7 +93,11 @@ def smoke(scratch: Path) -> None:
         def build(settings: ScoutSettings = settings) -> ScoutLearner:
             return ScoutLearner(Scout(settings.architecture), settings)
 
-        losses = Trainer().fit(name, build, clips, None, Schedule(4, 1)).history.training
+        losses = (
+            Trainer()
+            .fit(name, build, clips, None, Schedule(SMOKE_EPOCHS[name], 1))
+            .history.training
+        )
         print(f"{name}, {len(clips)} clips, KLD by epoch:", *(f"{loss:.2f}" for loss in losses))
 
 

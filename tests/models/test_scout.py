@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -110,3 +112,10 @@ def test_unknown_differs_from_no_intersection_nearby():
     numbers, labels = encode_task(far, PAPER)
     assert (numbers[0, 2], *labels[:4]) == (0, 8, NONE, NONE, UNKNOWN)
     assert encode_task(far, RELEASE)[0].tolist() == [[0, 0, 10_000]] * 4
+
+
+def test_the_authors_bdd_a_networks_get_their_own_ids_and_unit():
+    clip = {"speed_kmh": [36] * 16, "location": ["Highway"] * 16}
+    for conventions, speed, location in (("dreyeve", 36, 21), ("bdda", 10, 22)):
+        numbers, labels = encode_task(clip, replace(RELEASE, conventions=conventions))
+        assert (numbers[0, 1], labels[-1]) == (speed, location)

@@ -25,6 +25,8 @@ def test_weights_come_back_with_their_card(tmp_path):
     save_weights(net, card, tmp_path / "net.safetensors")
     tensors, read = load_weights(tmp_path / "net.safetensors")
     assert read == card
+    (tmp_path / "usual").touch()
+    assert len({path.stat().st_mode for path in tmp_path.iterdir()}) == 1
     assert torch.equal(tensors["weight"], net.weight)
 
 

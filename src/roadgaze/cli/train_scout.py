@@ -39,9 +39,7 @@ def scout(
     init: Annotated[Path | None, Option(help="A SCOUT checkpoint to fine-tune.")] = None,
     target: Annotated[str | None, Option(help="gaze, or the name of a dataset's maps.")] = None,
     recipe: Annotated[str | None, Option(help="How maps are drawn from gaze.")] = None,
-    flow: Annotated[
-        Literal["dis", "raft", "none"] | None, Option(help="How gaze follows the scene.")
-    ] = None,
+    flow: Annotated[str | None, Option(help="How gaze follows the scene, as in evaluate.")] = None,
     learning_rate: Annotated[float | None, Option(help="Adam's step size.")] = None,
     cache: Annotated[
         Path | None, Option(help="Keep the decoded frames here, for later runs to use.")
@@ -78,7 +76,7 @@ def export(
     out: Out,
     overwrite: Overwrite = False,
     task: Task = None,
-    words: Annotated[
+    conventions: Annotated[
         Literal["dreyeve", "bdda"], Option(help="The dataset that the authors' file learnt from.")
     ] = "dreyeve",
 ) -> None:
@@ -89,7 +87,8 @@ def export(
 
     with training.start("export", [], {"checkpoint": checkpoint}) as run:
         groups = None if task is None else _groups(task)
-        write_checkpoint(*read_checkpoint(checkpoint, task=groups, words=words), run.folder)
+        network, card = read_checkpoint(checkpoint, task=groups, conventions=conventions)
+        write_checkpoint(network, card, run.folder)
     run.trainer.say(f"Use it with --model {out}")
 
 

@@ -24,14 +24,15 @@ class Architecture:
 
     `task` names the groups of inputs, and `blocks` the encoder blocks that they modulate, from 1
     (finest) to 4 as in the paper's Fig. 4. `scaled` brings numbers to about 1 and gives missing
-    inputs a learnt value; without it they enter as in the authors' code. `words` says whose
-    numbering of global context is used. The rest describes the encoder, in (time, rows, columns).
+    inputs a learnt value; without it they enter as in the authors' code. `conventions` names the
+    dataset whose numbering of global context and unit of speed the authors used. The rest
+    describes the encoder, in (time, rows, columns).
     """
 
     task: tuple[str, ...] = ("local",)
     blocks: tuple[int, ...] = (2,)
     scaled: bool = True
-    words: str = "dreyeve"
+    conventions: str = "dreyeve"
     size_px: int = 224
     width: int = 96
     depths: tuple[int, ...] = (2, 2, 18, 2)
@@ -45,7 +46,7 @@ class Architecture:
         _require(set(self.task) <= GROUPS.keys(), "task takes action, local and global, or none")
         _require(set(self.blocks) <= {1, 2, 3, 4}, "blocks are numbered from 1 to 4")
         _require(bool(self.blocks) or not self.task, "a task needs at least one block to modulate")
-        _require(self.words in ("dreyeve", "bdda"), "words is dreyeve or bdda")
+        _require(self.conventions in ("dreyeve", "bdda"), "conventions is dreyeve or bdda")
         _require(self.patch_frames in (1, 2, 4), "patch_frames is 1, 2 or 4")
         _require(0 <= self.stochastic_depth < 1, "stochastic_depth is at least 0 and below 1")
         _require(self.size_px > 0 and self.size_px % 32 == 0, "size_px is a multiple of 32")

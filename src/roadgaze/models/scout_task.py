@@ -52,7 +52,7 @@ def drive_task(drive: Drive, architecture: Architecture) -> Columns:
     """The inputs that a network sees, per frame. The drive's notes say which are lacking."""
     if not architecture.task:
         return {}
-    columns, ids = task_inputs(drive), IDS[architecture.words]
+    columns, ids = task_inputs(drive), IDS[architecture.conventions]
     known = {name for name in NUMBERS if not np.isnan(columns[name]).all()}
     known |= {name for name in LABELS if any(str(w).lower() in ids for w in set(columns[name]))}
     if "distance_m" in known:
@@ -118,13 +118,14 @@ def encode_task(clip: Columns, architecture: Architecture) -> tuple[Floats, Ints
         numbers = np.clip(columns[0] / 2, -5, 5), columns[1] / 50, 2 / (1 + columns[2] / 50)
     else:
         far_m = np.nan_to_num(columns[2], nan=_FAR_M, posinf=_FAR_M)
-        numbers = np.nan_to_num(columns[0]), np.nan_to_num(columns[1]), far_m
+        unit_kmh = 3.6 if architecture.conventions == "bdda" else 1.0  # its sheets hold m/s
+        numbers = np.nan_to_num(columns[0]), np.nan_to_num(columns[1]) / unit_kmh, far_m
     words: dict[str, Any] = {name: clip[name][-1] for name in LABELS if name in clip}
     if words.get("action") is not None:
         words["action"] = Counter(filter(None, clip["action"][::-1])).most_common(1)[0][0]
     unknown = UNKNOWN if architecture.scaled else NONE
     # Where the distance is known, no word means that no intersection is near.
     absent = dict.fromkeys(("next_action", "priority"), NONE) if distance_m[-1] >= 0 else {}
-    ids = IDS[architecture.words]
+    ids = IDS[architecture.conventions]
     labels = [ids.get(str(words.get(name)).lower(), absent.get(name, unknown)) for name in LABELS]
     return np.column_stack(numbers).astype(np.float32), np.array(labels, np.int64)

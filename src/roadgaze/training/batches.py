@@ -37,7 +37,7 @@ def epoch_order(
     else:
         order = torch.multinomial(torch.tensor(weights), count, True, generator=generator)
     size = min(batch_size, count + -count % processes)
-    return order[torch.arange(max(count // size, 1) * size) % count].split(size)
+    return torch.split(order[torch.arange(max(count // size, 1) * size) % count], size)
 
 
 class Batches(Dataset[Any]):

@@ -6,11 +6,12 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor, nn
 
 from roadgaze.core.errors import InputError
@@ -22,7 +23,8 @@ _CARD_KEY = "roadgaze"
 def save_weights(module: nn.Module, card: Card, path: Path) -> None:
     """Write a module's tensors, with the card that says what they are."""
     tensors = {key: value.cpu().contiguous() for key, value in module.state_dict().items()}
-    save_file(tensors, path, {_CARD_KEY: json.dumps(asdict(card))})
+    # The library's own writer would leave a file that only its owner can read.
+    path.write_bytes(save(tensors, {_CARD_KEY: json.dumps(asdict(card))}))
 
 
 def load_weights(path: Path) -> tuple[dict[str, Tensor], Card]:
@@ -55,7 +57,7 @@ def export_onnx(
     With `dynamic_batch`, the first axis of each may have any length.
     """
     examples = tuple(inputs.values())
-    shapes = None
+    shapes: Any = None
     if dynamic_batch:
         # The tracer would take a batch of one for a constant.
         examples = tuple(torch.cat([example[:1]] * 2) for example in examples)
@@ -73,7 +75,7 @@ def export_onnx(
             examples,
             input_names=list(inputs),
             output_names=list(outputs),
-            dynamic_shapes=shapes and shapes.dynamic_shapes(module, examples),  # type: ignore[no-untyped-call]
+            dynamic_shapes=shapes and shapes.dynamic_shapes(module, examples),
             opset_version=opset,
             verbose=False,
         )

@@ -108,7 +108,7 @@ class Trainer:
         torch.manual_seed(seed)
         module = build()
         history = _Fit(self, name, module, schedule, seed).run(training, validation, sample_weights)
-        return Fitted(cast(M, module.cpu().eval()), history)
+        return Fitted(module.cpu().eval(), history)
 
     def adjust(self, schedule: Schedule) -> Schedule:
         """The schedule as `fit` will follow it."""
@@ -188,7 +188,7 @@ class _Fit:
         with ExitStack() as stack:
             if self.trainer.folder and self.trainer.leads:
                 folder = self.trainer.folder / CURVES / self.name
-                self.curves = stack.enter_context(SummaryWriter(str(folder)))  # type: ignore[no-untyped-call]
+                self.curves = stack.enter_context(SummaryWriter(str(folder)))
             if validation and not self.history.validation:
                 self._validate(validation)
             while not self._finished():
@@ -249,7 +249,9 @@ class _Fit:
         return cast(torch.Tensor, self.fabric.all_reduce(loss.detach()))
 
     def _validate(self, items: Items) -> None:
-        batches = self._batches(items, torch.arange(len(items)).split(self.schedule.batch_size))
+        batches = self._batches(
+            items, torch.split(torch.arange(len(items)), self.schedule.batch_size)
+        )
         total = torch.zeros((), device=self.fabric.device)
         self.wrapped.eval()
         with torch.no_grad(), self.fabric.autocast():
@@ -300,7 +302,7 @@ class _Fit:
 
     def _plot(self, tag: str, value: float, step: int) -> None:
         if self.curves:
-            self.curves.add_scalar(tag, value, step)  # type: ignore[no-untyped-call]
+            self.curves.add_scalar(tag, value, step)
 
     def _report(self) -> None:
         training, validation = self.history.training, self.history.validation

@@ -36,11 +36,11 @@ _TASK_BY_FEATURES = {0: (), 6: RELEASE.task, 9: tuple(GROUPS)}
 
 
 def read_checkpoint(
-    path: Path, *, task: Sequence[str] | None = None, words: str = "dreyeve"
+    path: Path, *, task: Sequence[str] | None = None, conventions: str = "dreyeve"
 ) -> tuple[Scout, Card]:
     """A model's folder, its safetensors file, or a checkpoint with the authors' key names.
 
-    The authors' files do not say which `task` groups and whose `words` they were trained on.
+    The authors' files do not say which `task` groups and which `conventions` they were trained on.
     """
     if path.is_dir() or path.suffix == ".safetensors":
         tensors, card = load_weights(path / WEIGHTS_NAME if path.is_dir() else path)
@@ -48,7 +48,7 @@ def read_checkpoint(
             raise InputError(f"{path} holds a {card.kind} model, not SCOUT.")
     else:
         tensors = in_our_names(_tensors_in(path))
-        architecture = replace(_authors_architecture(tensors, path, task), words=words)
+        architecture = replace(_authors_architecture(tensors, path, task), conventions=conventions)
         source = {"converted_from": path.name, "digest": digest_of(path)}
         card = Card("scout", asdict(architecture), provenance=source)
     network = Scout(Architecture.of(card.config))

@@ -49,8 +49,10 @@ class Modulation(nn.Module):
 
     def forward(self, task: Tensor, tap: Tensor) -> Tensor:
         task, tokens = self.dense(task).relu(), tap.flatten(1, 3).float()
-        to_query, to_key, to_value = self.attention.in_proj_weight.unflatten(0, (3, _HEADS, -1))
-        query_bias, _, value_bias = self.attention.in_proj_bias.unflatten(0, (3, _HEADS, 1, -1))
+        to_query, to_key, to_value = self.attention.in_proj_weight.view(
+            3, _HEADS, -1, task.shape[2]
+        )
+        query_bias, _, value_bias = self.attention.in_proj_bias.view(3, _HEADS, 1, -1)
         query = (task[:, None] @ to_query.mT + query_bias) * self.attention.head_dim**-0.5
         shares = ((query @ to_key).flatten(1, 2) @ tokens.mT).softmax(-1)
         answer = (shares @ tokens).unflatten(1, (_HEADS, STEPS)) @ to_value.mT + value_bias
@@ -92,7 +94,7 @@ class DecoderLayer(nn.Module):
                 by_offset = kernel.permute(0, 2, 3, 1).flatten(0, 2)[:, :, None, None]
                 mixed[step.shape[-1]].append(functional.conv2d(step, by_offset))
         for small, alike in mixed.items():
-            cells = reduce(torch.add, alike).unflatten(1, (-1, 3, 3)).transpose(3, 4)
+            cells = torch.unflatten(reduce(torch.add, alike), 1, (-1, 3, 3)).transpose(3, 4)
             spread = self.get_buffer(f"spread_{small}")
             parts.append(spread.T @ (cells.flatten(4, 5).flatten(2, 3) @ spread))
         return reduce(torch.add, parts)
@@ -143,8 +145,10 @@ class Scout(nn.Module):
         self.decoder = Decoder(architecture.width, architecture.grid(3)[1])
         self.task = TaskEncoder(architecture.inputs) if architecture.task else None
         self.modulation = nn.ModuleDict(
-            (str(block), Modulation(len(architecture.inputs), architecture.width << (block - 1)))
-            for block in architecture.blocks
+            {
+                str(block): Modulation(len(architecture.inputs), architecture.width << (block - 1))
+                for block in architecture.blocks
+            }
         )
         # A whole row at a time: a loop over three colours cannot be vectorised.
         row = architecture.size_px
