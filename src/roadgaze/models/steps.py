@@ -18,7 +18,7 @@ from roadgaze.core.telemetry import EXPIRY_S, RANGES
 
 _BLOCK_STEPS = 1024
 _BLOCK_PIXELS = 16 * 1920 * 1080
-_TEXT_COLUMNS = ("event", "area", "class", "id")
+_TEXT_COLUMNS = ("event", "area", "class", "id", "group")
 
 
 @dataclass(frozen=True, eq=False)
