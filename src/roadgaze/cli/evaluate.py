@@ -12,6 +12,7 @@ from roadgaze.cli.options import with_batch, with_drives
 
 if TYPE_CHECKING:
     from roadgaze.cli.batch import Batch, Tick
+    from roadgaze.cli.named_model import NamedModel
     from roadgaze.core.drive import Drive
     from roadgaze.formats.spec import DriveSpec
     from roadgaze.models.prior import Prior
@@ -25,7 +26,7 @@ _METRIC = (
     "default. all adds kld_dreyeve, nss_weighted and nss_masked."
 )
 _RESOLUTION = "Where maps are compared: a width, a size such as 640x360, or full."
-_FLOW = "How gaze points follow the scene where there is video: dis, raft or none."
+_FLOW = "How gaze points follow the scene where there is video: dis, raft, raft:WEIGHTS or none."
 _AVERAGE = "frames pools them all; drives averages each drive's mean."
 _HORIZON = "Seconds before a model may see the driver's gaze. The default is the model's own."
 _TRAIN = "Drives to fit prior on. The default is the dataset's training split."
@@ -50,28 +51,30 @@ def evaluate(
 
     Writes scores.csv and report.html, and each drive's scores by frame.
     """
+    from roadgaze.cli.named_model import NamedModel
     from roadgaze.render.benchmark import write_evaluation
     from roadgaze.render.benchmark_text import print_results
     from roadgaze.scoring.evaluation import evaluation_of
-    from roadgaze.scoring.lineup import check_drives, line_up
+    from roadgaze.scoring.lineup import check_drives
     from roadgaze.scoring.protocol import Protocol
     from roadgaze.scoring.tally import Tally
 
     protocol = Protocol(recipe, target, metric or (), resolution, flow, average)
-    names, prior = model or ["lite"], _prior(drives, train, protocol)
-    models = line_up(names, prior, horizon_s=horizon)
+    prior = _prior(drives, train, protocol)
+    named = {name: NamedModel.load(name, horizon) for name in model or ["lite"]}
+    models = _line_up(named, prior)
     check_drives([d.info.get("dataset", "") for d in drives], [d.name for d in drives], models)
     settings = {
         **asdict(replace(protocol, average="frames")),
         "models": [(name, each.digest, each.horizon_s) for name, each in models.items()],
     }
-    job = partial(_score, names, horizon, prior, protocol)
-    if finished := batch.run("evaluate", drives, job, settings):
-        tallies = [Tally(**each.summary) for each in finished]
-        evaluation = evaluation_of(tallies, models, protocol, {d.name: d for d in drives})
-        with batch.shared("evaluate") as folder:
-            write_evaluation(evaluation, folder)
-        print_results(evaluation)
+    job = partial(_score, named, prior, protocol)
+    finished = batch.run("evaluate", drives, job, settings, writes=["frames.csv"])
+    tallies = [Tally(**each.summary) for each in finished]
+    evaluation = evaluation_of(tallies, models, protocol, {d.name: d for d in drives})
+    with batch.shared("evaluate") as folder:
+        write_evaluation(evaluation, folder)
+    print_results(evaluation)
     batch.close()
 
 
@@ -84,14 +87,20 @@ def _prior(
     if paths:
         found = find_drives(paths, annotations=drives[0].files.get("annotations"))
         specs = [spec for spec in found if spec.info.get("split", "train") == "train"] or found
+        specs = [replace(spec, camera={**drives[0].camera, **spec.camera}) for spec in specs]
     else:
         specs = training_specs(drives)
     return prior_of(map(open_spec, specs), protocol, named=bool(paths), count=len(specs))
 
 
+def _line_up(named: "Mapping[str, NamedModel]", prior: "Prior") -> dict[str, Any]:
+    from roadgaze.scoring.lineup import line_up
+
+    return line_up(list(named), prior, lambda name: named[name].model)
+
+
 def _score(
-    names: Sequence[str],
-    horizon_s: float | None,
+    named: "Mapping[str, NamedModel]",
     prior: "Prior",
     protocol: "Protocol",
     drive: "Drive",
@@ -99,10 +108,9 @@ def _score(
     tick: "Tick",
 ) -> Mapping[str, Any]:
     from roadgaze.formats.table import write_csv
-    from roadgaze.scoring.lineup import line_up
     from roadgaze.scoring.tally import tally_drive
 
-    tally, frames = tally_drive(drive, line_up(names, prior, horizon_s=horizon_s), protocol, tick)
+    tally, frames = tally_drive(drive, _line_up(named, prior), protocol, tick)
     if frames is not None:
         write_csv(frames, folder / "frames.csv")
     return asdict(tally)

@@ -18,9 +18,9 @@ from roadgaze.core.drive import Drive, Notes
 from roadgaze.core.errors import InputError, reading
 from roadgaze.core.frames import Frame, Video
 from roadgaze.formats.conditions import annotations_of, conditions_of
+from roadgaze.formats.plausible import without_impossible
 from roadgaze.formats.scout_annotations import read_sheet
 from roadgaze.formats.spec import DriveSpec
-from roadgaze.formats.telemetry import without_impossible
 from roadgaze.formats.video import VideoFile
 
 DATASET = "BDD-A"
@@ -44,12 +44,12 @@ def find(path: Path) -> list[DriveSpec]:
 
 
 def read(spec: DriveSpec, notes: Notes) -> Drive:
-    clip, split = spec.source.stem, spec.source.parents[1]
+    clip = spec.source.stem
     video = VideoFile(spec.source, notes)
     streams: dict[str, Any] = {}
-    if (maps := split / _MAPS / f"{clip}_pure_hm.mp4").is_file():
+    if maps := spec.files.get("gazemap"):
         streams["targets"] = lambda: {"gazemap": _GazeMaps(VideoFile(maps, notes))}
-    if (gps := split / _GPS / f"{clip}.json").is_file():
+    if gps := spec.files.get("gps"):
         streams["telemetry"] = partial(_gps, gps, notes)
     info: dict[str, str] = {}
     if root := annotations_of(spec, DATASET):
@@ -98,7 +98,13 @@ def _spec(clip: Path, *, shared: bool) -> DriveSpec:
     info = {"dataset": DATASET, "run": clip.stem}
     if folder in _SPLITS:
         info["split"] = _SPLITS[folder]
-    return DriveSpec(f"{clip.stem}-{folder}" if shared else clip.stem, clip, "bdda", info=info)
+    beside = {
+        "gazemap": clip.parents[1] / _MAPS / f"{clip.stem}_pure_hm.mp4",
+        "gps": clip.parents[1] / _GPS / f"{clip.stem}.json",
+    }
+    files = {role: path for role, path in beside.items() if path.is_file()}
+    name = f"{clip.stem}-{folder}" if shared else clip.stem
+    return DriveSpec(name, clip, "bdda", files=files, info=info)
 
 
 def _json(path: Path) -> Any:

@@ -12,11 +12,12 @@ _LABELS = "video_labels.xlsx"
 
 
 def annotations_of(spec: DriveSpec, dataset: str) -> Path | None:
-    """The dataset's own folder of annotations, whether it or its parent was given."""
+    """The dataset's own folder of annotations, whether it or one above it was given."""
     given = spec.files.get("annotations")
     if given is None:
         return None
-    root = given / dataset if (given / dataset).is_dir() else given
+    inner = (given / dataset, given / "extra_annotations" / dataset)
+    root = next((folder for folder in inner if folder.is_dir()), given)
     if not any((root / name).exists() for name in ("vehicle_data", "gaze_data", _LABELS)):
         raise InputError(
             f"{given} holds no annotations for {dataset}. Give SCOUT's extra_annotations folder."

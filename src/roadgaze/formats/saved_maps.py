@@ -120,13 +120,17 @@ def _frames_of_numbers(numbers: Ints, folder: Path, drive: Drive, numbering: Num
                 "State the frame of the first with start=, counting from 0."
             )
         return _frames_in_order(len(numbers), folder, drive, numbering)
-    if (own := _own_numbers(drive)) is not None and np.array_equal(own[-len(numbers) :], numbers):
-        return np.arange(count - len(numbers), count)
+    own = _own_numbers(drive) if numbering.first is None else None
+    if own is not None and numbers[-1] == own[-1] and np.isin(numbers, own).all():
+        frames = own.searchsorted(numbers)
+        # After a gap in the recording, a clip model lacks its first frames again.
+        if (np.diff(frames) == stride).all() or (np.diff(own) > 1).any():
+            return frames
     _check_even(numbers, stride, folder)
     first = numbering.first or 0
     frames = numbers - first
     short = count - 1 - frames[-1]
-    certain = short == 0 or (numbers[0] == 0 and short < stride)
+    certain = short < stride if numbers[0] == 0 else short == 0 and (own is None or own[0] == 0)
     allowed = stride + _LOOKAHEAD_FRAMES if numbering.first is not None or certain else 0
     if frames[0] < 0 or not 0 <= short < allowed:
         fitting = numbers[-1] - count + 1

@@ -1,8 +1,9 @@
 """`maps:DIR`: another model's saved maps, replayed as a model."""
 
+import json
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from roadgaze.core.attention import AttentionBlock
 from roadgaze.core.drive import Drive
 from roadgaze.core.errors import InputError, suggestion
 from roadgaze.formats.attention_h5 import read_attention
-from roadgaze.formats.fingerprint import fingerprint
+from roadgaze.formats.fingerprint import fingerprint, path_stamp
 from roadgaze.formats.saved_maps import (
     ATTENTION,
     Numbering,
@@ -55,34 +56,42 @@ class SavedMaps(Model):
         if not root.exists():
             raise InputError(f"{root} does not exist, so there are no saved maps to read.")
         self.root, self.name, self._numbering, self._width = root, name, numbering, width
-        stated = _attributes(root)
-        self.blurred = bool((stated or {}).get("blurred", True)) if blurred is None else blurred
-        self.floor = (FLOOR if stated is None else 0.0) if floor is None else floor
-        self.horizon_s = (stated or {}).get("horizon_s")
-        self.inputs = frozenset(["unstated"])
-        self.remark = f"saved maps with a uniform floor of {100 * self.floor:g}%"
+        self._results = _attention_files(root)
+        stated = read_attention(self._results[0]).attributes if self._results else {}
+        self.blurred = bool(stated.get("blurred", True)) if blurred is None else blurred
+        self.floor = (0.0 if self._results else FLOOR) if floor is None else floor
+        self.horizon_s = float(stated["horizon_s"]) if "horizon_s" in stated else None
+        self.inputs = frozenset(filter(None, stated.get("inputs", "unstated").split(",")))
+        self.trained_on = json.loads(stated.get("trained_on", "{}"))
+        origin = f" of {stated['model']}" if "model" in stated else ""
+        self.remark = f"saved maps{origin}, with a uniform floor of {100 * self.floor:g}%"
 
     @cached_property
     def digest(self) -> str:  # type: ignore[override]
+        # Scores may be written beside the maps, so of roadgaze's results only predictions count.
         settings = (self._numbering, self.blurred, self.floor, self._width)
-        return fingerprint(self.root, repr(settings))[:16]
+        return fingerprint(path_stamp(self.root, results=False), self._results, settings)
 
     def start(self, setting: Setting) -> Stream:
         raise InputError("Saved maps belong to recorded drives, and cannot predict live.")
 
     def check_drives(self, names: Sequence[str]) -> None:
         """Refuse to hand one drive's maps to several."""
-        if len(names) > 1 and not any(source_named(self.root, name) for name in names):
+        unnamed = [name for name in names if source_named(self.root, name) is None]
+        if len(names) > 1 and unnamed and (unnamed == list(names) or source_in(self.root)):
             raise InputError(
-                f"{self.root} has nothing named for the drives. For several drives, it needs a "
-                f"folder or file for each, such as {names[0]}/ or {names[0]}.npy."
+                f"{self.root} has nothing named {unnamed[0]}. For several drives, it needs a "
+                f"folder or file for each, such as {unnamed[0]}/ or {unnamed[0]}.npy."
             )
+
+    def predict_blocks(self, drive: Drive) -> Iterator[AttentionBlock]:
+        return (block for _, block in self.follow(drive, decode=False))
 
     def follow(
         self, drive: Drive, *, decode: bool = True
     ) -> Iterator[tuple[Steps, AttentionBlock]]:
         source = source_named(self.root, drive.name) or source_in(self.root)
-        if source is None:
+        if source is None or (source != self.root and _another_run(source.stem, drive.name)):
             raise InputError(
                 f"{self.root} holds no maps for the drive {drive.name}. Put numbered images, a "
                 f"video, an .npy or an attention.h5 in {self.root / drive.name}."
@@ -178,7 +187,10 @@ def _option(key: str, value: str) -> Any:
     raise InputError(f"The maps: option {key} is {value!r}, but must be {wanted}.")
 
 
-def _attributes(root: Path) -> Mapping[str, Any] | None:
-    """What the first `attention.h5` under `root` says about its model, if there is one."""
+def _another_run(stem: str, name: str) -> bool:
+    return (stem + name).isdecimal() and int(stem) != int(name)
+
+
+def _attention_files(root: Path) -> list[Path]:
     files = [root] if root.is_file() else [*root.glob("*.h5"), *root.glob(f"*/{ATTENTION}")]
-    return read_attention(min(files)).attributes if files and min(files).suffix == ".h5" else None
+    return sorted(file for file in files if file.suffix == ".h5")

@@ -77,22 +77,24 @@ def score_frames(
     blocks = np.array_split(np.arange(len(time_s)), _block_count(len(time_s), cells))
     values = np.full((len(time_s), len(models), len(scorer.metrics)), np.nan)
     unanswered, blank = np.zeros((2, len(time_s)), bool)
-    for frames, maps in zip(blocks, target.maps(blocks, scorer.grid_wh), strict=True):
-        densities = {name: answer.take(time_s[frames]) for name, answer in answers.items()}
-        unanswered[frames] = np.any([np.isnan(d[:, 0, 0]) for d in densities.values()], axis=0)
-        blank[frames] = maps.max(axis=(1, 2)) == 0
-        kept = ~(u_turns[frames] | unanswered[frames] | blank[frames])
-        if not kept.all():
-            maps, densities = maps[kept], {name: d[kept] for name, d in densities.items()}
-        if kept.any():
-            values[frames[kept]] = scorer.score(frames[kept], densities, maps)
-        tick(len(frames))
+    for block in blocks:
+        densities = {name: answer.take(time_s[block]) for name, answer in answers.items()}
+        unanswered[block] = np.any([np.isnan(d[:, 0, 0]) for d in densities.values()], axis=0)
+        rows = np.flatnonzero(~(u_turns[block] | unanswered[block]))
+        maps = target.draw(block[rows], scorer.grid_wh)
+        blank[block[rows]] = empty = maps.max(axis=(1, 2)) == 0
+        if len(rows) < len(block) or empty.any():
+            rows, maps = rows[~empty], maps[~empty]
+            densities = {name: density[rows] for name, density in densities.items()}
+        if len(rows):
+            values[block[rows]] = scorer.score(block[rows], densities, maps)
+        tick(len(block))
     for answer in answers.values():
         answer.close()
     excluded = {
         "u_turn": u_turns,
         "no_prediction": unanswered & ~u_turns,
-        "blank_target": blank & ~unanswered & ~u_turns,
+        "blank_target": blank,
     }
     return FrameScores(time_s, list(models), scorer.metrics, values, excluded, scorer.worst)
 

@@ -1,8 +1,7 @@
 """Who is scored: the user's models, with `prior` and any other baseline that they call for."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +10,9 @@ import numpy as np
 from roadgaze.core.attention import log_density_of
 from roadgaze.core.drive import Drive
 from roadgaze.core.errors import InputError
+from roadgaze.formats import bdda, dreyeve, lbw
 from roadgaze.formats.spec import DriveSpec
-from roadgaze.models.load import load_model
+from roadgaze.models.contract import Model
 from roadgaze.models.prior import Prior, bundled_prior, fit_prior
 from roadgaze.models.saved_maps import FLOOR, SavedMaps, floored
 from roadgaze.scoring.frames import BASELINE
@@ -22,6 +22,8 @@ from roadgaze.scoring.targets import GAZE
 _MAPS_SAMPLED = 3000
 _MOST_MAPS_A_DRIVE = 50
 _MEAN_MAP_WH = (128, 72)
+_BESIDE = {"dreyeve": (dreyeve.find, 1), "bdda": (bdda.find, 3), "lbw": (lbw.find, 2)}
+"""How each dataset finds its drives, and how many folders above a drive its root may be."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Entry:
 
 
 def line_up(
-    models: Mapping[str, Any] | Iterable[Any], prior: Prior, *, horizon_s: float | None = None
+    models: Mapping[str, Any] | Iterable[Any], prior: Prior, load: Callable[[str], Model]
 ) -> dict[str, Any]:
     """The models by name, `prior` first. One that sees gaze brings its last-gaze baseline."""
     lineup: dict[str, Any] = {BASELINE: prior}
@@ -47,7 +49,7 @@ def line_up(
         if isinstance(model, str | Path):
             if str(model) == BASELINE or str(model) in lineup:
                 continue
-            text, model = str(model), load_model(model, horizon_s=horizon_s)
+            text, model = str(model), load(str(model))
             name = name or (model.name if isinstance(model, SavedMaps) else text)
         elif getattr(model, "digest", None) == prior.digest:
             continue
@@ -85,7 +87,9 @@ def entry_of(name: str, model: Any, runs: Mapping[str, str], dataset: str) -> En
     fitted = getattr(model, "trained_on", {})
     remark = getattr(model, "remark", "")
     if name == BASELINE:
-        sizes = " and ".join(f"{len(own)} {key or 'given'} drives" for key, own in fitted.items())
+        sizes = " and ".join(
+            plural(len(own), f"{key or 'given'} drive") for key, own in fitted.items()
+        )
         remark = f"fitted on {sizes}" if dataset in fitted else f"foreign: fitted on {sizes}"
     return Entry(
         name,
@@ -101,20 +105,21 @@ def entry_of(name: str, model: Any, runs: Mapping[str, str], dataset: str) -> En
 def training_specs(scored: Sequence[DriveSpec]) -> list[DriveSpec]:
     """The training split of the scored drives' dataset, as far as it lies beside them."""
     first = scored[0]
-    if "dataset" not in first.info or "split" not in first.info:
+    if first.format not in _BESIDE:
         return [spec for spec in scored if spec.info.get("split") == "train"]
-    find = import_module(f"roadgaze.formats.{first.format}").find
-    for folder in first.source.resolve().parents[:3]:
+    find, levels = _BESIDE[first.format]
+    for folder in first.source.resolve().parents[:levels]:
         if found := [spec for spec in find(folder) if spec.info.get("split") == "train"]:
-            return [replace(spec, files=first.files, camera=first.camera) for spec in found]
+            given = {role: path for role, path in first.files.items() if role == "annotations"}
+            return [replace(spec, files={**spec.files, **given}) for spec in found]
     return []
 
 
 def prior_of(training: Iterable[Drive], protocol: Protocol, *, named: bool, count: int) -> Prior:
     """The prior of the `count` training drives, or the bundled one if none has the target.
 
-    The bundled prior is that of DR(eye)VE's whole training split, so it also wins over a part of
-    that split, unless the user `named` those drives.
+    The bundled prior is the fit to the gaze of DR(eye)VE's whole training split, so it stands for
+    any runs of that split unless the user `named` them.
     """
     bundled = bundled_prior()
     total, runs = np.zeros(_MEAN_MAP_WH[::-1]), dict[str, list[str]]()
@@ -125,14 +130,15 @@ def prior_of(training: Iterable[Drive], protocol: Protocol, *, named: bool, coun
         if "excluded" in drive.info:
             continue
         if wanted == GAZE and drive.gaze is not None:
+            if not named and drive.info.get("dataset") in bundled.trained_on:
+                return bundled
             with_gaze.append(drive)
         elif wanted in shipped:
             total += _mean_map(drive, wanted, count)
             dataset, run = drive.info.get("dataset", ""), drive.info.get("run", drive.name)
             runs.setdefault(dataset, []).append(run)
     if with_gaze:
-        whole = bundled.trained_on.get(with_gaze[0].info.get("dataset", ""), ())
-        return fit_prior(with_gaze) if named or len(with_gaze) >= len(whole) else bundled
+        return fit_prior(with_gaze)
     if total.any():
         return Prior(log_density_of(floored(total, FLOOR)), runs, blurred=True)
     if named:
@@ -148,6 +154,10 @@ def _mean_map(drive: Drive, target: str, drives: int) -> Any:
     frames = (next(video.frames(time_s), None) for time_s in video.times_s[picks].tolist())
     maps = (frame.grey(_MEAN_MAP_WH) for frame in frames if frame is not None)
     return sum(grey / grey.sum() for grey in maps if grey.any())
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _unused(name: str, taken: Mapping[str, Any]) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from roadgaze.scoring.frames import BASELINE, sees_the_window
-from roadgaze.scoring.lineup import Entry, entry_of
+from roadgaze.scoring.lineup import Entry, entry_of, plural
 from roadgaze.scoring.protocol import METRICS, Protocol
 from roadgaze.scoring.tally import Tally
 from roadgaze.scoring.targets import GAZE, recipe_for
@@ -60,7 +60,8 @@ class Method:
             f"{plural(len(self.drives), 'drive')}, the same for every model"
             + (f"; left out: {left_out}" if left_out else ""),
             "Average": "frames are pooled" if self.average == "frames" else "of the drives' means",
-            "Intervals": "95%, from resampling drives; events, where a scenario is in under ten",
+            "Intervals": "95%, from resampling drives, or a scenario's events if under ten "
+            "drives have it",
         }
         if self.derived_labels:
             names = ", ".join(name.replace("_", " ") for name in self.derived_labels)
@@ -79,7 +80,7 @@ class Method:
             for name, count in had.items()
             if count
         ]
-        lacked = [name.replace("_", " ") for name, count in had.items() if not count]
+        lacked = [name for name, count in had.items() if not count and name != "mean_frame"]
         parts = [
             "inputs not stated" if "unstated" in had else f"sees {', '.join(seen) or 'nothing'}",
             f"the drives have no {' or '.join(lacked)}" if lacked and "unstated" not in had else "",
@@ -134,10 +135,6 @@ def method_of(
         derived_labels=sorted({name for tally in scored for name in tally.derived}),
         assumed={name: value for tally in scored for name, value in tally.assumed.items()},
     )
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _some(names: Sequence[str]) -> str:

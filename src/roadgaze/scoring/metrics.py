@@ -87,7 +87,7 @@ def auc(*, prediction: Floats, target: Floats) -> Floats:
 
 def sauc(*, prediction: Floats, target: Floats, others: Floats) -> Floats:
     """Shuffled AUC: as `auc`, against other frames' fixations, counted per cell in `others`."""
-    at_point = _at(prediction, target).astype(prediction.dtype)[..., None, None]
+    at_point = _per_map(_at(prediction, target), prediction)
     above = np.sign(at_point - prediction)
     return 0.5 + 0.5 * _dot(above, others.astype(above.dtype)) / _sum(others)
 
@@ -98,7 +98,8 @@ def _dot(first: Floats, second: Floats) -> Floats:
 
 
 def _sum(maps: Floats) -> Floats:
-    return np.asarray((maps @ np.ones(maps.shape[-1], maps.dtype)).sum(axis=-1, dtype=np.float64))
+    ones = np.ones(maps.shape[-1], np.result_type(maps, np.float32))
+    return np.asarray((maps @ ones).sum(axis=-1, dtype=np.float64))
 
 
 def _per_map(values: Floats, maps: Floats) -> Floats:

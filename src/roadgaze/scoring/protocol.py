@@ -93,7 +93,7 @@ class Protocol:
             recipe_named(self.recipe)
         for name in self.metrics:
             _check_choice("metric", name, [*METRICS, "all"])
-        _check_choice("flow", self.flow, ["dis", "raft", "none"])
+        _check_choice("flow", self.flow.partition(":")[0], ["dis", "raft", "none"])
         _check_choice("average", self.average, ["frames", "drives"])
         self.grid_wh((1920, 1080))
 

@@ -57,7 +57,7 @@ def tally_drive(
         return Tally(*who, {"excluded_drive": count}), None
     target, labelling = target_of(drive, protocol), label_drive(drive)
     scores = score_frames(drive, models, target, protocol, u_turns=excluded(labelling), tick=tick)
-    if scores.excluded["blank_target"].all():
+    if scores.excluded["blank_target"].any() and np.isnan(scores.values).all():
         raise InputError(
             f"The drive {drive.name} has nothing to score: every frame's target is blank. Check "
             "its gaze with `roadgaze inspect`."
@@ -67,6 +67,8 @@ def tally_drive(
         for name, part in scenario_slices(labelling).items()
     }
     inputs = {name for model in models.values() for name in getattr(model, "inputs", ())}
+    if drive.video is not None:
+        inputs.discard("mean_frame")
     tally = Tally(
         *who,
         excluded={reason: int(mask.sum()) for reason, mask in scores.excluded.items()},

@@ -1,8 +1,7 @@
 """What a drive is scored against: maps drawn from its gaze, or maps that its dataset ships."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -27,15 +26,19 @@ class Target:
     """A drive's ground truth.
 
     `points` is each frame's gaze point as fractions of the frame, NaN where it has none; shipped
-    maps have no points. `maps(blocks, grid_wh)` gives the maps of each block of frames, with
-    blank ones all 0. `recipe` drew the maps, or for shipped ones lends its kernel.
+    maps have no points. `draw(frames, grid_wh)` gives maps, with blank ones all 0; ask for frames
+    in rising order. `recipe` drew the maps, or for shipped ones lends its kernel.
     """
 
     name: str
     recipe: Recipe
     tracing: str
     points: Floats | None
-    maps: Callable[[Sequence[Ints], tuple[int, int]], Iterator[Floats]]
+    draw: Callable[[Ints, tuple[int, int]], Floats]
+
+    def maps(self, blocks: Iterable[Ints], grid_wh: tuple[int, int]) -> Iterator[Floats]:
+        """The maps of each block of frames."""
+        return (self.draw(frames, grid_wh) for frames in blocks)
 
 
 def target_name(drive: Drive, protocol: Protocol) -> str:
@@ -67,37 +70,33 @@ def target_of(drive: Drive, protocol: Protocol) -> Target:
     name = target_name(drive, protocol)
     recipe = recipe_for(name, protocol)
     if drive.targets and name != GAZE:
-        maps = partial(_shipped, drive.targets[name], drive.frame_times_s)
-        return Target(name, recipe, "as shipped", None, maps)
+        shipped = _Shipped(drive.targets[name], drive.frame_times_s)
+        return Target(name, recipe, "as shipped", None, shipped.draw)
     truth, tracing = TruthMaps.of(drive, recipe), "none"
     draws = any(METRICS[n].needs == "maps" for n in protocol.metrics_for(has_points=True))
     if draws and drive.video is not None and protocol.flow != "none":
         from roadgaze.truth.tracing import traced
 
         truth = traced(truth, drive.video, flow=protocol.flow)
-        tracing = "homographies" if recipe.tracing == "homography" else f"{protocol.flow} flow"
-    return Target(
-        name,
-        recipe,
-        tracing,
-        frame_points_px(drive) / drive.camera.size_wh,
-        lambda blocks, grid_wh: (truth.draw(frames, grid_wh) for frames in blocks),
-    )
+        flow = protocol.flow.partition(":")[0].upper()
+        tracing = "by homographies" if recipe.tracing == "homography" else f"by {flow} flow"
+    return Target(name, recipe, tracing, frame_points_px(drive) / drive.camera.size_wh, truth.draw)
 
 
-def _shipped(
-    video: Video, frame_times_s: Floats, blocks: Sequence[Ints], grid_wh: tuple[int, int]
-) -> Iterator[Floats]:
+class _Shipped:
     """Each frame's nearest map in time, so that the two streams may differ in rate."""
-    reach_s = 0.5 / video.fps + TOLERANCE_S
-    pictures = video.frames()
-    picture = next(pictures, None)
-    for frames in blocks:
+
+    def __init__(self, video: Video, frame_times_s: Floats) -> None:
+        self._times_s, self._reach_s = frame_times_s, 0.5 / video.fps + TOLERANCE_S
+        self._pictures = video.frames()
+        self._picture = next(self._pictures, None)
+
+    def draw(self, frames: Ints, grid_wh: tuple[int, int]) -> Floats:
         maps = np.zeros((len(frames), grid_wh[1], grid_wh[0]), np.float32)
-        for row, time_s in enumerate(frame_times_s[frames].tolist()):
-            while picture is not None and picture.time_s < time_s - reach_s:
-                picture = next(pictures, None)
-            if picture is not None and picture.time_s <= time_s + reach_s:
-                grey = picture.grey(grid_wh)
+        for row, time_s in enumerate(self._times_s[frames].tolist()):
+            while self._picture is not None and self._picture.time_s < time_s - self._reach_s:
+                self._picture = next(self._pictures, None)
+            if self._picture is not None and self._picture.time_s <= time_s + self._reach_s:
+                grey = self._picture.grey(grid_wh)
                 maps[row] = grey if np.ptp(grey) > _NOISE_LEVELS else 0
-        yield maps
+        return maps

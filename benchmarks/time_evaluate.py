@@ -1,0 +1,68 @@
+"""Maps, metrics and whole benchmarks, beside plain NumPy and SciPy."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage, stats
+
+from benchmarks.accuracy.evaluate import open_run
+from benchmarks.harness import Row, best_s, command, data
+from roadgaze.scoring import metrics
+from roadgaze.scoring.evaluation import evaluate
+from roadgaze.truth.kernel import blur
+from roadgaze.truth.maps import TruthMaps
+
+_LIMIT_S_A_RUN = 120 / 19
+
+
+def measure(scratch: Path) -> Iterator[Row]:
+    drive = open_run(data(), 35)
+    maps = TruthMaps.of(drive)
+    frames = np.flatnonzero(maps.drawn())[100::700]
+    yield Row(
+        "A 1080p map by the paper's recipe",
+        best_s(lambda: [maps.draw([frame]) for frame in frames]) / len(frames),
+        "SciPy's Gaussian filter",
+        best_s(lambda: _filtered(maps, frames[0]), 2),
+        target=100,
+    )
+    target = maps.draw(frames[:1])[0]
+    density = np.random.default_rng(0).random((36, 64), np.float32)
+    prediction = blur(density, maps.recipe, size_wh=maps.size_wh, grid_wh=maps.size_wh)
+    four = (metrics.kld, metrics.cc, metrics.sim, metrics.nss_weighted)
+    yield Row(
+        "KLD, CC, SIM and NSS at 1080p",
+        best_s(lambda: [metric(prediction=prediction, target=target) for metric in four], 7),
+        "plain NumPy and SciPy",
+        best_s(lambda: _plain(prediction, target), 7),
+        target=4,
+    )
+    seconds = best_s(lambda: evaluate(open_run(data(), 35), "lite"), 1)
+    yield Row("rg.evaluate, lite and prior, 1 run", seconds, "limit", _LIMIT_S_A_RUN)
+    for runs, count in (("38-39", 2), ("38-56", 19)):
+        dataset = (data() / "dreyeve", "--annotations", data() / "annotations", "--runs", runs)
+        seconds, peak_mb = command("evaluate", *dataset, "-o", scratch / runs)
+        what = f"roadgaze evaluate, lite and prior, {count} runs"
+        yield Row(
+            what, seconds, "limit", _LIMIT_S_A_RUN * count, 1 if count == 19 else None, peak_mb
+        )
+
+
+def _filtered(maps: TruthMaps, frame: int) -> np.ndarray:
+    x_px, y_px = maps.samples.xy_px[np.abs(maps.samples.frame - frame) <= 12].astype(int).T
+    hits = np.zeros(maps.size_wh[::-1], np.float32)
+    hits[y_px, x_px] = 1
+    blurred = ndimage.gaussian_filter(hits, 40)
+    return blurred / blurred.max()
+
+
+def _plain(prediction: np.ndarray, target: np.ndarray) -> tuple[float, ...]:
+    p, g = prediction.ravel() / prediction.sum(), target.ravel() / target.sum()
+    standard = (p - p.mean()) / p.std()
+    return (
+        stats.entropy(g, p),
+        np.corrcoef(p, g)[0, 1],
+        np.minimum(p, g).sum(),
+        (standard * g).sum(),
+    )

@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+
+from roadgaze.scoring.intervals import Estimate, resampled_mean
+
+
+def test_units_weigh_by_their_number_of_scores():
+    assert resampled_mean([10.0, 0.0], [10, 30]).value == 0.25
+
+
+@pytest.mark.parametrize(
+    ("totals", "counts", "expected"),
+    [
+        pytest.param([], [], Estimate(None, None, None, 0), id="none"),
+        pytest.param([6.0, 0.0, np.nan], [3, 0, 5], Estimate(2, None, None, 1), id="one-left"),
+        pytest.param([2.0, 4.0], [1, 2], Estimate(2, 2, 2, 2), id="no-spread"),
+    ],
+)
+def test_few_units(totals, counts, expected):
+    assert resampled_mean(totals, counts) == expected
+
+
+def test_more_frames_of_the_same_drives_do_not_narrow_the_interval():
+    means = np.random.default_rng(0).normal(size=12)
+    short, long = resampled_mean(means * 10, 10), resampled_mean(means * 10_000, 10_000)
+    assert (short.low, short.high) == pytest.approx((long.low, long.high))
+
+
+@pytest.mark.parametrize("units", [3, 7, 19])
+def test_the_interval_holds_the_true_mean_95_times_in_100(units):
+    samples = np.random.default_rng(units).normal(size=(600, units))
+    held = [e.low <= 0 <= e.high for e in map(resampled_mean, samples)]
+    assert 0.92 < np.mean(held) < 0.98
