@@ -120,3 +120,9 @@ def test_without_steering_or_yaw_rate_lane_changes_are_unknown():
     labelling = label_drive(drive_of(changing_lanes().drop("yaw_rate_dps")))
     assert events(labelling.labels) == []
     assert labelling.sources["lane_changes"] == "unknown"
+
+
+@pytest.mark.parametrize("heading_deg", [4, 86, 177])
+def test_fixes_rounded_to_ten_metres_make_no_turn(heading_deg):
+    telemetry = track(400, heading_deg=heading_deg, hz=1)
+    assert lateral(telemetry.select("time_s", pl.col("lat", "lon").round(4))) == []

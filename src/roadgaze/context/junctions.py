@@ -1,5 +1,6 @@
 """The junctions along a path, from the streets that it was matched to."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -22,6 +23,7 @@ _HALT_M = (-21.0, 6.0)
 _PULLED_AWAY_M = 3.5
 _FARTHEST_LINE_M = -16.0
 _STOP_KMH, _AS_SLOW_KMH = 5.0, 2.0
+_SHARPEST_DEG = 10.0
 _BEYOND_M = 12.0
 _ONE_JUNCTION_M = 25.0
 _SEARCH_SPACING = 10
@@ -58,12 +60,19 @@ def find_junctions(
                 continue
             # A driver with the right of way slows for many reasons, but stops at the line.
             waits = (halts[:, 0] >= earliest_m) & ((halts[:, 1] < _STOP_KMH) | ("yield" in verdict))
-            entry_m = _entry_m(centre_m, halts[waits])
+            entry_m = _entry_m(centre_m - _wedge_m(crossing), halts[waits])
             if earliest_m <= entry_m < passage.stop * SPACING_M + _BEYOND_M:
                 if not junctions or entry_m - junctions[-1].entry_m > _ENTRY_M:
                     junctions.append(Junction(entry_m, *verdict))
                 earliest_m = entry_m
     return junctions, mapped
+
+
+def _wedge_m(crossing: Crossing) -> float:
+    """How much earlier two roads touch when they meet at a sharp angle than at a right one."""
+    turns_deg = [abs(turn_deg(crossing.arrival, leg)) for leg in crossing.others]
+    apart_deg = min(180 - max(turns_deg), 90)
+    return _ENTRY_M / math.sin(math.radians(max(apart_deg, _SHARPEST_DEG))) - _ENTRY_M
 
 
 def _entry_m(centre_m: float, halts: Floats) -> float:

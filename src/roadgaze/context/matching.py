@@ -20,7 +20,7 @@ from roadgaze.core.runs import runs_of
 from roadgaze.formats.osm import ALLEY
 
 with needs_extra("maps", "Matching a track to a street map"):
-    from leuvenmapmatching.matcher.distance import DistanceMatcher
+    from leuvenmapmatching.matcher.distance import DistanceMatcher, DistanceMatching
 
 _STEP_M = 14.0
 _SMOOTHING_M = 5.0
@@ -70,6 +70,7 @@ def _passages(graph: "_Graph", index: Ints, seen: list[tuple[float, ...]]) -> It
             max_dist=_FARTHEST_M,
             max_lattice_width=_CANDIDATES,
             non_emitting_states=False,
+            matching=_State,
         )
         matcher.match(seen[done:])
         edges = [state.edge_m for state in matcher.lattice_best or []]
@@ -108,6 +109,18 @@ def _passage(graph: "_Graph", matched: list[Leg], shares: list[float], index: In
     )
     offset_m = np.interp(ends_m, np.maximum.accumulate(on_map_m), total / weight)
     return Passage(legs, ends_m + offset_m, int(index[0]), int(index[-1]) + 1)
+
+
+class _State(DistanceMatching):  # type: ignore[misc]
+    """The matcher formats each state for its debug log, even if that is off, and hashes by name."""
+
+    __slots__ = ()
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __str__(self) -> str:
+        return "state"
 
 
 class _Matcher(DistanceMatcher):  # type: ignore[misc]

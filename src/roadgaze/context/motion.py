@@ -93,7 +93,7 @@ def interval_s(time_s: Floats) -> float:
 def resampled(
     grid_s: Floats, time_s: Floats, values: Floats, held_s: float | None = None
 ) -> Floats:
-    """Interpolate between readings. Holes are NaN, apart from `held_s` (one interval) at each end."""
+    """Interpolate between readings. A hole is NaN but for `held_s` (one interval) at its ends."""
     if not len(time_s):
         return np.full(len(grid_s), np.nan)
     usual_s = min(interval_s(time_s), LONGEST_INTERVAL_S)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from roadgaze.context.motion import RATE_HZ, Motion, known, slope, smoothed, unwrapped_deg
-from roadgaze.core.arrays import Floats, Ints
+from roadgaze.core.arrays import Bools, Floats, Ints
 from roadgaze.core.route import SPACING_M, Route
 
 _HEADING_SIGMA_M = 2.0
@@ -18,13 +18,15 @@ _BRIDGED_M = 20.0
 class DrivenPath:
     """A point every `SPACING_M`, NaN where unknown.
 
-    `curvature_dpm` is in degrees per metre, positive to the right. `points_m` is (n, 2), east and
-    north of `origin_lat_lon` if there is one.
+    `points_m` is (n, 2), east and north of `origin_lat_lon` if there is one. `curvature_dpm` is in
+    degrees per metre, positive to the right. Where it is not `measured` by a heading or yaw rate,
+    it comes from the positions.
     """
 
     points_m: Floats
     heading_deg: Floats
     curvature_dpm: Floats
+    measured: Bools
     origin_lat_lon: tuple[float, float] | None
 
     def __len__(self) -> int:
@@ -38,9 +40,8 @@ class DrivenPath:
 def path_of_route(route: Route) -> DrivenPath:
     """A route's shape, which holds nothing of how fast it is driven."""
     heading_deg = _track_heading_deg(route.points_m)
-    return DrivenPath(
-        route.points_m, heading_deg, _curvature_dpm(heading_deg), route.origin_lat_lon
-    )
+    curvature_dpm, measured = _curvature_dpm(heading_deg), np.zeros(len(heading_deg), bool)
+    return DrivenPath(route.points_m, heading_deg, curvature_dpm, measured, route.origin_lat_lon)
 
 
 def path_of_motion(motion: Motion, yaw_rate_dps: Floats) -> tuple[DrivenPath, Floats]:
@@ -54,12 +55,14 @@ def path_of_motion(motion: Motion, yaw_rate_dps: Floats) -> tuple[DrivenPath, Fl
     turned_deg = np.nancumsum(yaw_rate_dps) / RATE_HZ + 0 * yaw_rate_dps
     stated_deg = _by_distance(even_m, along_m, motion.heading_deg)
     track_deg = _track_heading_deg(points_m)
-    curvature_dpm = _curvature_dpm(track_deg)
+    curvature_dpm, measured = _curvature_dpm(track_deg), np.zeros(len(even_m), bool)
     for angle_deg in (_by_distance(even_m, along_m, turned_deg), stated_deg):
-        measured = _curvature_dpm(angle_deg)
-        curvature_dpm = np.where(known(measured), measured, curvature_dpm)
+        better_dpm = _curvature_dpm(angle_deg)
+        curvature_dpm = np.where(known(better_dpm), better_dpm, curvature_dpm)
+        measured |= known(better_dpm)
     heading_deg = np.where(known(stated_deg), stated_deg, track_deg)
-    return DrivenPath(points_m, heading_deg, curvature_dpm, motion.origin_lat_lon), along_m
+    path = DrivenPath(points_m, heading_deg, curvature_dpm, measured, motion.origin_lat_lon)
+    return path, along_m
 
 
 def bearing_deg(step_m: Floats) -> Floats:

@@ -37,7 +37,7 @@ class Survey:
 
 def survey(path: DrivenPath, drive: Drive, *, use_map: bool, halts: Floats | None = None) -> Survey:
     """Find the turns, and with `use_map` the junctions on the drive's street map if it has one."""
-    turns = find_turns(path.curvature_dpm, drive.camera.traffic_side)
+    turns = find_turns(path, drive.camera.traffic_side)
     lateral = pl.Series("lateral", [None, "straight"]).gather(known(path.curvature_dpm).astype(int))
     for turn in turns:
         lateral.scatter(np.arange(turn.start, turn.stop), turn.label)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from roadgaze.context.path import DrivenPath
 from roadgaze.core.arrays import Floats
 from roadgaze.core.camera import TrafficSide
 from roadgaze.core.route import SPACING_M
@@ -15,6 +16,7 @@ _TURN_DEG = 35.0
 _U_TURN_DEG, _U_TURN_M = 150.0, 50.0
 _CIRCLE_DEG, _CIRCLE_DPM = 45.0, 1.0
 _RAMP_DEG, _RAMP_GAP_M = 10.0, 32.0
+_ARM_M = (10.0, 26.0)
 _TRIMMED = 0.02
 
 
@@ -39,13 +41,13 @@ class _Bend:
         return Turn(label or side, self.start, self.stop)
 
 
-def find_turns(curvature_dpm: Floats, traffic_side: TrafficSide) -> list[Turn]:
-    """The turns along a path with this curvature, in order.
+def find_turns(path: DrivenPath, traffic_side: TrafficSide) -> list[Turn]:
+    """The turns along a path, in order.
 
     As in the paper's labels, a roundabout is two turns to the kerb side, one into it and one out of
     it, and circling it is not a turn.
     """
-    bends = _bends(curvature_dpm)
+    bends = _bends(path.curvature_dpm)
     kerb = 1 if traffic_side == "right" else -1
     circles = {
         index
@@ -59,6 +61,8 @@ def find_turns(curvature_dpm: Floats, traffic_side: TrafficSide) -> list[Turn]:
         length_m = (bend.stop - bend.start) * SPACING_M
         if index - 1 in circles or index + 1 in circles:
             turns.append(bend.labelled())
+        elif _is_jog(bend, path):
+            continue
         elif abs(bend.angle_deg) >= _U_TURN_DEG and length_m <= _U_TURN_M:
             turns.append(bend.labelled("u_turn"))
         elif abs(bend.angle_deg) >= _TURN_DEG and bend.sharpest_dpm >= _TURN_DPM:
@@ -77,6 +81,22 @@ def _bends(curvature_dpm: Floats) -> list[_Bend]:
                 sharpest_dpm = np.abs(curvature_dpm[start:stop]).max()
                 bends.append(_Bend(first, last + 1, sign * turned_deg[-1], sharpest_dpm))
     return sorted(bends, key=lambda bend: bend.start)
+
+
+def _is_jog(bend: _Bend, path: DrivenPath) -> bool:
+    """Whether positions alone show the bend, and the way after it runs on as the way before.
+
+    Noisy or rounded fixes step sideways, which looks like two sharp turns.
+    """
+    if path.measured[bend.start : bend.stop].any():
+        return False
+    least, most = (round(length_m / SPACING_M) for length_m in _ARM_M)
+    before = path.heading_deg[max(bend.start - most, 0) : bend.start]
+    after = path.heading_deg[bend.stop : bend.stop + most]
+    before, after = before[np.isfinite(before)], after[np.isfinite(after)]
+    if min(len(before), len(after)) < least:
+        return True
+    return bool((after.mean() - before.mean()) * np.sign(bend.angle_deg) < _TURN_DEG)
 
 
 def _is_roundabout(entry: _Bend, circle: _Bend, leaving: _Bend, *, kerb: int) -> bool:

@@ -52,6 +52,8 @@ def read_labels(file: StreamFile, camera: Camera, notes: Notes) -> TimedTable:
         columns.append(table.numbers("end_s"))
     read = timed(table, pl.DataFrame(columns).with_row_index(), notes)
     _refuse_contradictions(table, read.rows)
+    if "end_s" in table and len(wrong := read.rows.filter(pl.col("end_s") <= pl.col("time_s"))):
+        raise InputError(f"{table.place(wrong['index'][0])}: end_s is not after the row's start.")
     rows = read.rows.drop("index").unique("time_s", keep="last", maintain_order=True)
     if "end_s" in table and read.clock != "scene":
         raise InputError(f"{table.path}: end_s goes with time_s or start_s, in scene time.")

@@ -12,6 +12,7 @@ from roadgaze.core.camera import Camera
 from roadgaze.core.drive import Drive, Notes
 from roadgaze.core.errors import InputError
 from roadgaze.core.labels import LATERAL, LONGITUDINAL, PRIORITIES, TYPES, longitudinal_of
+from roadgaze.formats.grid import read_grid
 from roadgaze.formats.labels import words
 from roadgaze.formats.plausible import without_impossible
 from roadgaze.formats.spec import DriveSpec
@@ -36,7 +37,7 @@ class Sheet:
 
 
 def read_sheet(path: Path, notes: Notes, *, first_frame: int | None = None) -> Sheet:
-    """Read a sheet of any of the three datasets; its columns and numbering tell which.
+    """Read a sheet of any of the three datasets; its columns, numbering and speeds tell which.
 
     `first_frame` is the number of the frame at time 0. It defaults to 1 for DR(eye)VE, 0 for BDD-A
     and the sheet's lowest number for LBW.
@@ -46,12 +47,12 @@ def read_sheet(path: Path, notes: Notes, *, first_frame: int | None = None) -> S
         raise InputError(f"{path} needs rows under the columns frame, lat action and context.")
     frame = _frames(table, notes)
     lowest = int(frame.to_numpy().min())
-    dataset = "LBW" if "frame_id" in table else "DR(eye)VE" if lowest else "BDD-A"
+    dataset = _dataset(table, lowest)
     if first_frame is None:
-        first_frame = lowest if dataset == "LBW" else min(lowest, 1)
+        first_frame = {"DR(eye)VE": 1, "BDD-A": 0, "LBW": lowest}[dataset]
     time_s = ((frame - first_frame) / FPS[dataset]).alias("time_s")
     telemetry = None if dataset == "LBW" else _telemetry(table, dataset)
-    labels = _labels(table, telemetry, dataset)
+    labels = _labels(table, telemetry, dataset, notes)
     if telemetry is not None:
         order = frame.arg_sort()
         telemetry = telemetry.select(time_s, pl.all())[order]
@@ -98,6 +99,13 @@ def _is_sheet(columns: list[str]) -> bool:
     return {"lat_action", "context"} <= {*columns} and bool({"frame", "frame_id"} & {*columns})
 
 
+def _dataset(table: Table, lowest_frame: int) -> str:
+    if "frame_id" in table:
+        return "LBW"
+    whole_speeds = "speed" not in table or (table.numbers("speed") % 1 == 0).all()
+    return "DR(eye)VE" if lowest_frame > 0 and whole_speeds else "BDD-A"
+
+
 def _frames(table: Table, notes: Notes) -> pl.Series:
     frame = table.numbers("frame_id" if "frame_id" in table else "frame")
     for wrong, fault in ((frame.is_null(), "missing"), (~frame.is_first_distinct(), "repeated")):
@@ -116,10 +124,12 @@ def _telemetry(table: Table, dataset: str) -> pl.DataFrame:
     return rows.with_columns(pl.col("speed_kmh") * (3.6 if dataset == "BDD-A" else 1))
 
 
-def _labels(table: Table, telemetry: pl.DataFrame | None, dataset: str) -> pl.DataFrame:
+def _labels(
+    table: Table, telemetry: pl.DataFrame | None, dataset: str, notes: Notes
+) -> pl.DataFrame:
     lateral = words(table, table.text("lat_action"), (*LATERAL, "reverse")).fill_null("straight")
     if telemetry is None:
-        longitudinal = _stated_longitudinal(table)
+        longitudinal = _stated_longitudinal(table, notes)
     else:
         acceleration_ms2 = table.numbers("acc") * (FPS[dataset] / _ACC_FPS)
         stopped = (acceleration_ms2 == 0) & (telemetry["speed_kmh"] < 1)
@@ -130,10 +140,19 @@ def _labels(table: Table, telemetry: pl.DataFrame | None, dataset: str) -> pl.Da
     )
 
 
-def _stated_longitudinal(table: Table) -> pl.Series:
-    if "lon_action" not in table:
-        raise InputError(f"{table.path} lacks the sheet's column lon action.")
-    return words(table, table.text("lon_action"), LONGITUDINAL).fill_null("maintain")
+def _stated_longitudinal(table: Table, notes: Notes) -> pl.Series:
+    stated = words(table, table.text("lon_action"), LONGITUDINAL)
+    grid = read_grid(table.path, lambda row: "context" in row)
+    if not grid.header[-1].strip():
+        beside = grid.cells[:, len(grid.header) - 1].gather(table.row_numbers - grid.first_row)
+        slipped = beside.is_in(LONGITUDINAL) & stated.is_null()
+        if slipped.any():
+            notes.add(
+                f"{table.place(slipped.arg_true()[0])}: {slipped.sum()} labels stand in a column "
+                "without a name, and were read as lon action."
+            )
+            stated = beside.zip_with(slipped.fill_null(False), stated)
+    return stated.fill_null("maintain")
 
 
 def _intersections(table: Table, frame: pl.Series, first_frame: int, fps: float) -> pl.DataFrame:

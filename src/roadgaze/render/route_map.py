@@ -150,7 +150,7 @@ def _timeline(axes: Axes, labelling: Labelling) -> None:
             spans_s = edges_s[runs_of(_is(labels[column], label))]
             if len(spans_s):
                 bars = [(start_s, stop_s - start_s) for start_s, stop_s in spans_s]
-                axes.broken_barh(bars, band, color=colour, lw=0, transform=across, label=label)
+                axes.broken_barh(bars, band, color=colour, lw=0.5, transform=across, label=label)
     step = len(times_s) // _MOST_POINTS + 1
     axes.plot(times_s[::step], labels["speed_kmh"].to_numpy()[::step], color=_INK, lw=1)
     entered_s = labelling.intersections["time_s"].to_numpy()
