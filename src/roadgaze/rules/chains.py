@@ -29,6 +29,10 @@ class Term:
     centre: float = 0.0
     scale: float = 1.0
 
+    def steepened(self, factor: float) -> "Term":
+        """With the same threshold and `factor` times the slope."""
+        return replace(self, slope=self.slope * factor, bias=self.bias * factor)
+
     @cached_property
     def coin(self) -> Chance | Logistic:
         if self.expression is None:
@@ -88,14 +92,19 @@ class Chain:
             self.terms[:at] + self.terms[at + 1 :], self.ands[:join] + self.ands[join + 1 :]
         )
 
+    def simpler(self, at: int) -> list["Chain"]:
+        """The ways to do without a term: drop it, or let a chance take a test's place."""
+        shorter = self.without(at)
+        if not shorter.expressions:
+            return [CONSTANT]
+        if len(self.expressions) < len(self.terms):
+            return [shorter]
+        return [shorter, self.replacing(at, Term(None, -1.0))]
+
     def softened(self, steepest: float) -> "Chain":
         """With the same thresholds and no slope above `steepest`, so that a fit can move them."""
         shares = [min(1.0, steepest / max(abs(term.slope), 1e-9)) for term in self.terms]
-        terms = tuple(
-            replace(term, slope=term.slope * share, bias=term.bias * share)
-            for term, share in zip(self.terms, shares, strict=True)
-        )
-        return Chain(terms, self.ands)
+        return Chain(tuple(map(Term.steepened, self.terms, shares)), self.ands)
 
 
 CONSTANT = Chain((Term(None, -3.0),))

@@ -14,7 +14,9 @@ from roadgaze.rules.inference import Posterior, run_free
 from roadgaze.rules.penalties import Penalty
 from roadgaze.rules.policy import Policy, Rule, first_to_fire
 
-_NATS_ON_COURSE = 0.1
+_NATS_ON_COURSE = 0.04
+_OPENS_AT_REST = 0.5
+"""Recordings differ on whether rules act at the first step, so staying put there proves little."""
 
 Guards: TypeAlias = Mapping[int, Chain]
 """The guards that leave one label, by the label they lead to, in the order they are tried."""
@@ -32,6 +34,10 @@ class Draft:
     posterior: Posterior
     evidence: float
     score: float
+
+    @property
+    def log_likelihood(self) -> float:
+        return float(self.posterior.log_likelihood.sum())
 
     def chains(self, but: int | None = None) -> list[Chain]:
         """Every guard, except those that leave the label `but`."""
@@ -93,8 +99,13 @@ class Problem:
                 values,
                 trellis.successors[group] >= 0,
             )
+            choices[trellis.openings[source]] *= 1 - _OPENS_AT_REST
+            choices[trellis.openings[source], self.resting(source)] += _OPENS_AT_REST
         whole = {**(base.guards if base else {}), **changes}
         posterior = self.infer(trellis, choices)
+        for source, rows in enumerate(trellis.openings):
+            at_rest = rows, self.resting(source)
+            posterior.counts[at_rest] *= 1 - _OPENS_AT_REST / choices[at_rest]
         cost = self.penalty.of_policy([c for guards in whole.values() for c in guards.values()])
         score = evidence = float(posterior.log_likelihood.sum()) - cost
         if self.course is not None:
@@ -118,7 +129,7 @@ class Problem:
                 for source in dict.fromkeys(source for source, _ in pairs)
             }
             before, draft = draft, self.draft(changes, draft)
-            gain = draft.posterior.log_likelihood.sum() - before.posterior.log_likelihood.sum()
+            gain = draft.log_likelihood - before.log_likelihood
             if gain < 0.02 + 1e-6 * len(draft.choices) or draft.score + 5 * gain < to_beat:
                 break
         return draft

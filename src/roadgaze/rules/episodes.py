@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -50,6 +51,17 @@ class Trellis:
     starts: Floats
     groups: Sequence[slice]
     values: Sequence[Values]
+
+    @property
+    def complete(self) -> bool:
+        """Whether no observation rules a state out, so that a policy can run free on the rows."""
+        return bool(np.delete(self.row_of, self.bounds[:-1], axis=0).min(initial=0) >= 0)
+
+    @cached_property
+    def openings(self) -> list[Ints]:
+        """For each label, its rows that are an episode's first step."""
+        rows = self.row_of[self.bounds[:-1]].ravel()
+        return [rows[(rows >= group.start) & (rows < group.stop)] for group in self.groups]
 
     def choices(self, policy: Policy) -> Floats:
         """(rows, L) probabilities of each label under `policy`."""
@@ -133,7 +145,7 @@ def _completed(episode: Episode, label_count: int, at: int) -> _Complete:
         column = np.asarray(given, float)
         if column.shape not in (shape[:1], shape):
             raise InputError(
-                f"Episode {at}: the feature {name} is {column.shape}, but there are {shape[0]} steps."
+                f"Episode {at}: the feature {name} is {column.shape}, not ({shape[0]},)."
             )
         features[name] = np.broadcast_to(column.reshape(shape[0], -1), shape)
     successors = episode.successors

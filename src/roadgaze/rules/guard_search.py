@@ -61,17 +61,15 @@ class GuardSearch:
 
     def _shorter(self, chain: Chain) -> list[Chain]:
         """`chain` without each test in turn, which a chance replaces where that fits better."""
-        shorter = []
-        for at, term in enumerate(chain.terms):
-            options = [chain.without(at)]
-            if term.expression is not None and 1 < len(chain.terms) == len(chain.expressions):
-                options.append(chain.replacing(at, Term(None, -1.0)))
-            fitted = [
-                self._found[option.form][1] if option.form in self._found else self._tried(option)
-                for option in (option.softened(4 * _FIRST_SLOPE) for option in options)
-            ]
-            shorter.append(min(fitted, key=lambda option: option.loss))
-        return shorter
+        return [
+            min(map(self._known_or_tried, chain.simpler(at)), key=lambda option: option.loss)
+            for at in range(len(chain.terms))
+        ]
+
+    def _known_or_tried(self, chain: Chain) -> Chain:
+        if chain.form in self._found:
+            return self._found[chain.form][1]
+        return self._tried(chain.softened(4 * _FIRST_SLOPE))
 
     def _expand(self, base: Chain) -> None:
         self._expanded.add(base.form)

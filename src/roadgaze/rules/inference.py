@@ -64,23 +64,6 @@ def run_free(trellis: Trellis, choices: Floats) -> Floats:
     return _filtered(replace(trellis, emissions=np.ones(trellis.emissions.shape)), choices)[0]
 
 
-def filter_states(successors: Ints, choices: Floats, emissions: Floats, start: Floats) -> Floats:
-    """(T, S) beliefs after each step of one run, from (T, S, L) successors and choices."""
-    steps, states, labels = choices.shape
-    beliefs, scales = np.zeros((steps, states)), np.empty(steps)
-    _forward(
-        np.arange(steps * states, dtype=np.int32).reshape(steps, states),
-        successors.reshape(-1, labels),
-        choices.reshape(-1, labels),
-        emissions,
-        np.array([0, steps]),
-        start[None],
-        beliefs,
-        scales,
-    )
-    return beliefs
-
-
 def _filtered(t: Trellis, choices: Floats) -> tuple[Floats, Floats]:
     beliefs, scales = np.zeros(t.emissions.shape), np.empty(len(t.emissions))
     _forward(t.row_of, t.successors, choices, t.emissions, t.bounds, t.starts, beliefs, scales)

@@ -6,12 +6,11 @@ from itertools import product
 import numpy as np
 
 from roadgaze.rules.expressions import Expression, Values, combine, number, variable
-from roadgaze.rules.units import Unit, parse_unit
+from roadgaze.rules.units import SQUARED_SPEED, Unit, parse_unit
 
 _ENUMERATED_VARIABLES = 4
 _MUTATED_VARIABLES = 6
 _LEVEL_LIMIT = 12_000
-_SQUARED_SPEED = parse_unit("m^2/s^2")
 _KINEMATIC = frozenset(map(parse_unit, ("s", "m", "m/s", "m/s^2", "m^2/s^2")))
 _FACTORS = (0.5, 0.7, 0.85, 1.2, 1.4, 2.0)
 
@@ -120,7 +119,7 @@ class Library:
         for expression, shape, varies in zip(
             expressions, shapes, size > 1e-9 * abs(mean), strict=True
         ):
-            # A plain feature stays even if it looks constant: the probe may have missed its changes.
+            # A plain feature stays even if it looks constant: the probe may miss its changes.
             if (key := f"{shape:.8g}") not in seen if varies else not expression.operator:
                 seen.add(key)
                 kept.append(expression)
@@ -176,7 +175,7 @@ def _joined(
 
 def _halved(expression: Expression) -> Expression | None:
     """v² / (2a) for v² / a: braking distance and required deceleration have that factor."""
-    if expression.operator != "/" or expression.operands[0].unit != _SQUARED_SPEED:
+    if expression.operator != "/" or expression.operands[0].unit != SQUARED_SPEED:
         return None
     above, below = expression.operands
     return combine("/", above, _scaled(below, 2))

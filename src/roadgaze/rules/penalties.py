@@ -11,17 +11,18 @@ from roadgaze.core.arrays import Floats
 from roadgaze.rules.chains import Chain, Term
 from roadgaze.rules.expressions import Expression
 from roadgaze.rules.guards import Chance, Logistic, size_of
+from roadgaze.rules.units import SQUARED_SPEED, parse_unit
 
 _CHANCE = 1.5
-_TEST = 2.0
+_TEST = 1.7
 _SHARPNESS = 0.35
 _REPEAT = 0.7
 _NEW = 1.0
 _AKIN = 2.5
 _JOIN = 1.5
 _OPERATOR = 0.7
-_PRODUCT = 1.0
-_FACTOR = 2.0
+_ODD = 2.5
+_SECONDS, _METRES = parse_unit("s"), parse_unit("m")
 
 
 class Penalty(ABC):
@@ -94,7 +95,7 @@ class DescriptionLength(Penalty):
     def _spelling(self, expression: Expression, kin: set[object]) -> float:
         names, oddities, keys = _traits(expression)
         cost = _NEW + self._per_feature + (names - 1) * (self._per_feature / 2 + _OPERATOR)
-        return cost + oddities if kin.isdisjoint(keys) else min(cost + oddities, _AKIN)
+        return cost + oddities if kin.isdisjoint(keys) else min(cost, _AKIN) + oddities / 2
 
 
 def _joins(chain: Chain) -> float:
@@ -106,7 +107,7 @@ def _numbers(term: Term, earlier: Iterable[Chance | Logistic]) -> float:
     test = term.coin
     if isinstance(test, Chance):
         return _CHANCE
-    cost, kin = _TEST + _SHARPNESS * math.log1p(term.slope**2), _kin(test.expression)
+    cost, kin = _TEST + _SHARPNESS * math.log1p(term.slope**2 + term.bias**2), _kin(test.expression)
     for other in earlier:
         if isinstance(other, Logistic) and not kin.isdisjoint(_kin(other.expression)):
             slopes = abs(test.slope), abs(other.slope)
@@ -129,18 +130,26 @@ def _traits(expression: Expression) -> tuple[int, float, frozenset[object]]:
     names = sorted(expression.variables)
     shape = _shape(expression) if expression.operator else expression.text
     keys = frozenset((shape, *names[:at], *names[at + 1 :]) for at in range(len(names)))
-    return len(set(names)), _oddities(expression), keys
+    return len(set(names)), _oddities(expression) + 0.5 * (len(names) - len(set(names))), keys
 
 
 def _oddities(expression: Expression) -> float:
-    """A product of different things is less likely than a square, and a fitted factor is dear."""
+    """Gaps, times to cover them and braking distances are what rules of motion are made of.
+
+    Other arithmetic is allowed, but offers so many ways to fit noise that it must gain more.
+    """
     if not expression.operator:
         return 0.0
     left, right = expression.operands
-    own = 0.0
-    if expression.operator == "*" and left != right:
-        own = _PRODUCT if left.variables else 0.0 if left.text == "2" else _FACTOR
-    return own + _oddities(left) + _oddities(right)
+    if expression.operator == "/":
+        usual = expression.unit == _SECONDS or (left.operator == "*" and expression.unit == _METRES)
+    elif expression.operator == "*":
+        usual = left == right or (left.text == "2" and not right.operator)
+    elif left.operator or right.operator:
+        usual = expression.unit != SQUARED_SPEED
+    else:
+        usual = expression.operator == "-"
+    return (0.0 if usual else _ODD) + _oddities(left) + _oddities(right)
 
 
 def _shape(expression: Expression) -> str:

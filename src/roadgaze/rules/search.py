@@ -9,7 +9,7 @@ import numpy as np
 from roadgaze.rules.chains import Chain
 from roadgaze.rules.drafts import Draft, Guards, Problem
 from roadgaze.rules.expressions import Values
-from roadgaze.rules.inference import occupancy
+from roadgaze.rules.inference import infer, occupancy
 from roadgaze.rules.library import Library
 from roadgaze.rules.proposals import Proposals, Ranking
 
@@ -31,18 +31,18 @@ class Search:
         self._max_tests, self._random = max_tests, np.random.default_rng(seed)
         self._small = len(trellis.successors) <= _SMALL_ROWS
         self._problem, self._chain = problem, problem.markov_chain()
-        self._plain = self._pruned(self._chain)
+        self.plain = self._pruned(self._chain)
         self._library = Library(units, self._probe(units))
-        if self._small and problem.rest is None and (trellis.emissions > 0).all(axis=1).any():
-            course = occupancy(trellis, self._chain.posterior.counts)
+        if self._small and problem.rest is None and trellis.complete:
+            course = occupancy(trellis, infer(trellis, self._chain.choices).counts)
             self._problem = replace(problem, course=course)
 
     def run(self) -> Draft:
         """The best policy found, or the Markov chain if no test earns its place."""
         problem = self._problem
         if not self._max_tests or not self._library.expressions:
-            return self._plain
-        best = problem.draft({}, self._plain)
+            return self.plain
+        best = problem.draft({}, self.plain)
         idle = dict.fromkeys(self._busiest_first(best), 0)
         for turn in range(_ROUNDS if self._small else _LARGE_ROUNDS):
             if not (sources := [source for source, turns in idle.items() if turns < 2]):
@@ -56,7 +56,7 @@ class Search:
             if not best.expressions():
                 break
         best = _better(best, problem.tuned(best, steps=30))
-        return best if best.evidence > self._plain.evidence + problem.penalty.entry else self._plain
+        return best if best.evidence > self.plain.evidence + problem.penalty.entry else self.plain
 
     def _probe(self, units: Mapping[str, str]) -> Values:
         """Rows drawn as often as the process visits them."""
@@ -142,7 +142,7 @@ class Search:
         return best
 
     def _reordered(self, best: Draft) -> Draft:
-        """Try guards in each order, also less one term: a late guard need not rule out the early."""
+        """Try guards in each order, also less one term: a late one need not rule out the early."""
         for source in best.guards:
             guards = best.guards[source]
             if 1 < len(guards) <= 3 and any(chain.expressions for chain in guards.values()):

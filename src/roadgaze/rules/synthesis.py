@@ -1,6 +1,7 @@
 """`synthesize`: from demonstrations to a policy."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
@@ -8,12 +9,14 @@ from roadgaze.core.errors import InputError
 from roadgaze.rules.drafts import Problem
 from roadgaze.rules.episodes import Episode, lay_out
 from roadgaze.rules.inference import infer
+from roadgaze.rules.ladder import ENOUGH_HELD_OUT, Rung, ladder, simplest_adequate
 from roadgaze.rules.particles import infer_by_particles
 from roadgaze.rules.penalties import DescriptionLength, PaperPenalty
 from roadgaze.rules.policy import Policy
 from roadgaze.rules.search import Search
 
 PenaltyName = Literal["description", "paper"]
+MOST_TESTS = 4
 
 
 def synthesize(
@@ -33,32 +36,68 @@ def synthesize(
     is the label taken when no rule fires, by default the previous one. `max_tests` limits each
     guard, and 0 gives a Markov chain. `particles` swaps the exact E-step for the paper's filter.
     """
-    episodes = list(episodes)
-    problem = pose(episodes, labels, rest=rest, penalty=penalty, particles=particles, seed=seed)
-    every_unit = {name: (units or {}).get(name) or "" for name in episodes[0].features}
-    return problem.policy(Search(problem, every_unit, max_tests, seed).run().guards)
+    settings = Synthesizer(tuple(labels), units or {}, seed, rest, max_tests, penalty, particles)
+    return settings.fit(list(episodes))
 
 
-def pose(
-    episodes: Sequence[Episode],
-    labels: Sequence[str],
-    *,
-    rest: str | None,
-    penalty: PenaltyName = "description",
-    particles: int | None = None,
-    seed: int = 0,
-) -> Problem:
-    """Check the arguments of a fit and lay out its episodes."""
-    if not labels or len(set(labels)) < len(labels) or rest not in (None, *labels):
-        raise InputError("labels must be distinct names, and rest one of them or None.")
-    if penalty not in ("description", "paper"):
-        raise InputError(f"The penalty is 'description' or 'paper', not {penalty!r}.")
-    if particles is not None and particles < 1:
-        raise InputError(f"The number of particles must be at least 1, not {particles}.")
-    return Problem(
-        lay_out(episodes, len(labels)),
-        tuple(labels),
-        rest,
-        PaperPenalty() if penalty == "paper" else DescriptionLength(len(episodes[0].features)),
-        partial(infer_by_particles, particles=particles, seed=seed) if particles else infer,
-    )
+@dataclass(frozen=True, eq=False)
+class Checked:
+    """A policy, the `rungs` that show held-out likelihood by size, and the one it came from."""
+
+    policy: Policy
+    rungs: Sequence[Rung]
+    chosen: Rung | None
+
+
+@dataclass(frozen=True)
+class Synthesizer:
+    """The arguments of `synthesize`, for callers that fit more than once."""
+
+    labels: tuple[str, ...]
+    units: Mapping[str, str]
+    seed: int = 0
+    rest: str | None = None
+    max_tests: int = 3
+    penalty: PenaltyName = "description"
+    particles: int | None = None
+
+    def __post_init__(self) -> None:
+        labels = self.labels
+        if not labels or len(set(labels)) < len(labels) or self.rest not in (None, *labels):
+            raise InputError("labels must be distinct names, and rest one of them or None.")
+        if self.penalty not in ("description", "paper"):
+            raise InputError(f"The penalty is 'description' or 'paper', not {self.penalty!r}.")
+        if self.particles is not None and self.particles < 1:
+            raise InputError(f"The number of particles must be at least 1, not {self.particles}.")
+        if not 0 <= self.max_tests <= MOST_TESTS:
+            raise InputError(f"A rule may have 0 to {MOST_TESTS} tests, not {self.max_tests}.")
+        if self.seed < 0:
+            raise InputError(f"The seed must be 0 or more, not {self.seed}.")
+
+    def fit(self, episodes: Sequence[Episode]) -> Policy:
+        problem = self._problem(episodes)
+        return problem.policy(self._search(problem).run().guards)
+
+    def fit_checked(self, training: Sequence[Episode], held_out: Sequence[Episode]) -> Checked:
+        """Let held-out episodes choose the size, if there are enough, then fit to all episodes."""
+        problem = self._problem(training)
+        found = self._search(problem).run()
+        rungs = ladder(problem, found, lay_out(held_out, len(self.labels)))
+        if len(held_out) < ENOUGH_HELD_OUT:
+            return Checked(self.fit([*training, *held_out]), rungs, None)
+        chosen, whole = simplest_adequate(rungs), self._problem([*training, *held_out])
+        tuned = whole.tuned(whole.draft(chosen.guards), steps=10)
+        return Checked(whole.policy(tuned.guards), rungs, chosen)
+
+    def _problem(self, episodes: Sequence[Episode]) -> Problem:
+        trellis = lay_out(episodes, len(self.labels))
+        features = len(episodes[0].features)
+        penalty = PaperPenalty() if self.penalty == "paper" else DescriptionLength(features)
+        if self.particles is None:
+            return Problem(trellis, self.labels, self.rest, penalty, infer)
+        by_particles = partial(infer_by_particles, particles=self.particles, seed=self.seed)
+        return Problem(trellis, self.labels, self.rest, penalty, by_particles)
+
+    def _search(self, problem: Problem) -> Search:
+        units = {name: self.units.get(name) or "" for name in problem.trellis.values[0].features}
+        return Search(problem, units, self.max_tests, self.seed)

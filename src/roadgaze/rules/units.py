@@ -51,3 +51,6 @@ def _product(first: Unit, second: Unit, sign: int) -> Unit:
     powers = Counter(dict(first.powers))
     powers.update({symbol: sign * power for symbol, power in second.powers})
     return Unit(tuple(sorted(item for item in powers.items() if item[1])))
+
+
+SQUARED_SPEED = parse_unit("m^2/s^2")

@@ -1,0 +1,126 @@
+"""PILOT: a rules file as a model."""
+
+import hashlib
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from roadgaze.core.arrays import Columns, Floats
+from roadgaze.core.drive import Drive
+from roadgaze.core.errors import InputError
+from roadgaze.models.contract import Model, Setting, Steps, Stream
+from roadgaze.models.pilot_beliefs import Believer, sample_slots
+from roadgaze.models.pilot_file import read_gaze_rules, rules_text
+from roadgaze.models.pilot_rules import CONTEXT_FEATURES, GazeRules
+from roadgaze.models.pilot_scene import Scene
+from roadgaze.models.pilot_spots import Scatter
+from roadgaze.models.pilot_views import view_of
+from roadgaze.models.steps import steps_of
+
+LONGEST_HORIZON_S = 30.0
+
+
+class RulesModel(Model):
+    """Runs free, or from the gaze of `horizon_s` ago."""
+
+    def __init__(
+        self, rules: GazeRules, *, name: str = "rules", horizon_s: float | None = None
+    ) -> None:
+        check_horizon(horizon_s)
+        self.rules, self.name, self.horizon_s = rules, name, horizon_s
+        self.trained_on = rules.trained_on
+        self.digest = hashlib.sha256(f"{rules_text(rules)}{horizon_s}".encode()).hexdigest()[:16]
+        self.inputs = _inputs(rules, rules.policy.variables, with_gaze=horizon_s is not None)
+
+    def start(self, setting: Setting) -> Stream:
+        return _RulesStream(self, setting)
+
+    def context(self, drive: Drive) -> Columns:
+        return _context(drive, self.inputs)
+
+    def setting_of(self, drive: Drive) -> Setting:
+        return _setting(drive, self.rules)
+
+    def sample_paths(
+        self, drive: Drive, count: int = 10, *, seed: int = 0, noise: bool = False
+    ) -> Floats:
+        """(count, frames, 2) x and y of gaze paths that run free, from target to target.
+
+        `noise` adds the learned scatter. A frame on a target outside the picture is NaN.
+        """
+        scene = scene_of(drive, self.rules, self.rules.policy.variables, with_gaze=False).narrowed()
+        scatter = Scatter(self.rules.spots, self.rules.stray, drive.camera)
+        random = np.random.default_rng(seed)
+        slots = sample_slots(scene, self.rules, scatter, count, random)
+        if noise:
+            return scatter.draw_px(scene, slots, random)
+        return scatter.means_px(scene)[np.arange(len(scene)), slots]
+
+
+class _RulesStream(Stream):
+    def __init__(self, model: RulesModel, setting: Setting) -> None:
+        super().__init__(setting)
+        rules = model.rules
+        self._view = view_of(rules, setting, rules.policy.variables)
+        self._scatter = Scatter(rules.spots, rules.stray, setting.camera)
+        self._believer = Believer(rules, self._scatter, model.horizon_s)
+
+    def advance(self, steps: Steps) -> Floats:
+        scene = self._view.advance(steps)
+        beliefs, used = self._believer.advance(scene), scene.narrowed()
+        return self._scatter.log_density(used, beliefs[:, : used.spot.shape[1]])
+
+
+def load_rules(path: str | Path, *, horizon_s: float | None = None) -> RulesModel:
+    """The model in a rules file."""
+    return RulesModel(read_gaze_rules(Path(path)), name=str(path), horizon_s=horizon_s)
+
+
+def check_horizon(horizon_s: float | None) -> None:
+    if horizon_s is not None and not 0.001 <= horizon_s <= LONGEST_HORIZON_S:
+        raise InputError(
+            f"The horizon of a rules file is from 0.001 to {LONGEST_HORIZON_S:g} s, not {horizon_s}."
+        )
+
+
+def scene_of(drive: Drive, rules: GazeRules, wanted: Collection[str], *, with_gaze: bool) -> Scene:
+    """A whole drive as the rules see it, with the `wanted` features."""
+    view = view_of(rules, _setting(drive, rules), wanted)
+    return Scene.joined(
+        [view.advance(steps) for steps in steps_for(drive, rules, wanted, with_gaze)]
+    )
+
+
+def steps_for(
+    drive: Drive, rules: GazeRules, wanted: Collection[str], with_gaze: bool
+) -> Iterator[Steps]:
+    inputs = _inputs(rules, wanted, with_gaze=with_gaze)
+    return steps_of(drive, inputs, _context(drive, inputs), decode=False)
+
+
+def _inputs(rules: GazeRules, features: Collection[str], *, with_gaze: bool) -> frozenset[str]:
+    used = {
+        "telemetry": True,
+        "objects": rules.kind == "objects",
+        "context": not CONTEXT_FEATURES.keys().isdisjoint(features),
+        "gaze": with_gaze,
+    }
+    return frozenset(name for name, is_used in used.items() if is_used)
+
+
+def _context(drive: Drive, inputs: Collection[str]) -> Columns:
+    if "context" not in inputs:
+        return {}
+    from roadgaze.context.task_inputs import task_inputs
+
+    return task_inputs(drive)
+
+
+def _setting(drive: Drive, rules: GazeRules) -> Setting:
+    if rules.kind == "objects" and drive.objects is None:
+        raise InputError(
+            f"These rules are about objects, and the drive {drive.name} has none. Add a table with "
+            "--objects; `roadgaze rules detect` makes one from a video."
+        )
+    return Setting(drive.camera, info=drive.info, areas=drive.areas)

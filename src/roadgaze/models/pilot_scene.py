@@ -1,0 +1,107 @@
+"""What gaze rules work on: the places that gaze can rest on in each frame, and the gaze itself."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from roadgaze.core.arrays import Columns, Floats, Ints
+from roadgaze.core.clock import TOLERANCE_S
+
+ROAD_CENTRE = "road_centre"
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """n frames by K slots. A slot holds a target, or an area, or nothing.
+
+    `spot` indexes the rules' spots and is -1 in an empty slot. `carry` is the slot in which each
+    slot of the frame before goes on. `moves` (n, K, L) is the slot that each label leads to, or -1
+    where it is barred, and `features` are (n, K). `gaze_px` (n, 2) is each frame's gaze, and
+    `gaze_slot` (n,) its slot where that is known for certain, else -1.
+    """
+
+    time_s: Floats
+    gaze_px: Floats
+    gaze_slot: Ints
+    spot: Ints
+    carry: Ints
+    moves: Ints
+    centre_px: Floats
+    extent_px: Floats
+    features: Mapping[str, Floats]
+
+    def __len__(self) -> int:
+        return len(self.time_s)
+
+    def frames(self, part: slice) -> "Scene":
+        features = {name: values[part] for name, values in self.features.items()}
+        return Scene(*(array[part] for array in self._arrays()), features)  # type: ignore[call-arg]
+
+    def narrowed(self, least: int = 0) -> "Scene":
+        """Without the slots that are always empty, but with at least `least`."""
+        used = max(int((self.spot >= 0).sum(axis=1).max()), least)
+        per_frame, per_slot = self._arrays()[:3], self._arrays()[3:]
+        features = {name: values[:, :used] for name, values in self.features.items()}
+        return Scene(*per_frame, *(array[:, :used] for array in per_slot), features)  # type: ignore[call-arg]
+
+    @classmethod
+    def joined(cls, parts: Sequence["Scene"]) -> "Scene":
+        arrays = map(np.concatenate, zip(*(part._arrays() for part in parts), strict=True))
+        features = {
+            name: np.concatenate([part.features[name] for part in parts])
+            for name in parts[0].features
+        }
+        return cls(*arrays, features)  # type: ignore[call-arg]
+
+    def _arrays(self) -> list[Any]:
+        return [getattr(self, name) for name in _ARRAYS]
+
+
+_ARRAYS = [each.name for each in fields(Scene)][:-1]
+
+
+def newest_gaze(time_s: Floats, gaze: Columns) -> tuple[Floats, np.typing.NDArray[np.object_]]:
+    """Each step's newest sample since the step before: (n, 2) pixels and (n,) area names.
+
+    Samples that the tracker calls saccades or blinks are left out. Detected events would not do,
+    since detection looks ahead.
+    """
+    points_px, areas = np.full((len(time_s), 2), np.nan), np.full(len(time_s), None)
+    if not gaze or not (count := len(gaze["time_s"])):
+        return points_px, areas
+    xy_px = np.column_stack([gaze.get(name, np.full(count, np.nan)) for name in ("x_px", "y_px")])
+    xy_px = np.where(np.isfinite(xy_px).all(axis=1, keepdims=True), xy_px, np.nan)
+    named, event = (
+        np.asarray(gaze.get(n, np.full(count, None)), object) for n in ("area", "event")
+    )
+    usable = np.isfinite(xy_px[:, 0]) | np.not_equal(named, np.array(None))
+    usable &= (event != "saccade") & (event != "blink")
+    step = np.searchsorted(time_s + TOLERANCE_S, gaze["time_s"]).clip(max=len(time_s) - 1)
+    usable &= time_s[step] - gaze["time_s"] < 1.0
+    # Of repeated indices, the last stays.
+    points_px[step[usable]], areas[step[usable]] = xy_px[usable], named[usable]
+    return points_px, areas
+
+
+class Held:
+    """The latest value of some readings at each step, until it expires."""
+
+    def __init__(self, names: Iterable[str], expiry_s: float) -> None:
+        self._names, self._expiry_s = list(names), expiry_s
+        self._values = np.full(len(self._names), np.nan)
+        self._read_s = np.full(len(self._names), -np.inf)
+
+    def advance(self, time_s: Floats, readings: Columns) -> dict[str, Floats]:
+        values = np.full((len(time_s) + 1, len(self._names)), np.nan)
+        values[0] = self._values
+        for at, name in enumerate(self._names):
+            if name in readings:
+                values[1:, at] = readings[name]
+        rows = np.maximum.accumulate(np.isfinite(values) * np.arange(len(values))[:, None])[1:]
+        latest = values[rows, np.arange(len(self._names))]
+        read_s = np.where(rows > 0, time_s[rows - 1], self._read_s)
+        self._values, self._read_s = latest[-1], read_s[-1]
+        fresh = time_s[:, None] - read_s <= self._expiry_s + TOLERANCE_S
+        return dict(zip(self._names, np.where(fresh, latest, np.nan).T, strict=True))
