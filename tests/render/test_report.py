@@ -64,7 +64,7 @@ def test_a_drive_replays_by_mouse_and_by_keyboard(filmed):
         assert video_s(page) == pytest.approx(6, abs=0.05)
         assert page.locator("#chips span").all_inner_texts() == [f"Gaze: {SCRIPT}", "Attention gap"]
 
-        page.click("#events button:has-text('No glance at car')")
+        page.click("#events button:has-text('No glance at')")
         assert 1 < video_s(page) < 4
         assert page.evaluate("document.querySelector('#events img').naturalWidth") > 0
         # Gaze is a ring at the middle of the frame, and attention is expected where the car is.

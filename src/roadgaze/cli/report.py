@@ -1,7 +1,7 @@
 """`roadgaze report`: glances, distraction and attention gaps, for a drive or a whole study."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,9 +11,9 @@ from roadgaze.cli.options import with_batch, with_drives
 
 if TYPE_CHECKING:
     from roadgaze.cli.batch import Batch, Tick
+    from roadgaze.cli.named_model import NamedModel
     from roadgaze.core.drive import Drive
     from roadgaze.formats.spec import DriveSpec
-    from roadgaze.models.contract import Model
     from roadgaze.study.presets import Preset
 
 
@@ -54,33 +54,30 @@ def run_report(
     """Write each drive's report and then the study's, and close the batch."""
     from dataclasses import asdict
 
+    from roadgaze.cli.named_model import NamedModel
+    from roadgaze.render.report import PAGE_NAME
     from roadgaze.render.report_study import Reported, comparable, write_study_report
     from roadgaze.study.gaps import check_expects_attention
     from roadgaze.study.presets import DEFAULT
+    from roadgaze.study.tables import DRIVE_FILES
 
     preset = preset or DEFAULT
     by = by and comparable(by, [drive.info for drive in drives])
-    _model.cache_clear()
-    check_expects_attention(_model(model))
-    settings = {"model": _model(model).digest, "preset": asdict(preset)}
-    finished = batch.run("report", drives, partial(_report_drive, model, preset), settings)
-    if reported := [Reported(done.spec.name, done.folder, done.summary) for done in finished]:
-        with batch.shared("report") as folder:
-            write_study_report(reported, folder, preset, by=by, failures=batch.failures)
+    named = NamedModel.load(model)
+    check_expects_attention(named.model)
+    settings = {"model": named.digest, "preset": asdict(preset)}
+    job, writes = partial(_report_drive, named, preset), (PAGE_NAME, "timeline.csv", *DRIVE_FILES)
+    finished = batch.run("report", drives, job, settings, writes=writes)
+    reported = [Reported(done.spec.name, done.folder, done.summary) for done in finished]
+    with batch.shared("report") as folder:
+        write_study_report(reported, folder, preset, by=by, failures=batch.failures)
     batch.close()
 
 
-@cache
-def _model(name: str) -> "Model":
-    from roadgaze.models.load import load_model
-
-    return load_model(name)
-
-
 def _report_drive(
-    model: str, preset: "Preset", drive: "Drive", folder: Path, tick: "Tick"
+    named: "NamedModel", preset: "Preset", drive: "Drive", folder: Path, tick: "Tick"
 ) -> Mapping[str, Any]:
     from roadgaze.render.report import write_report
 
-    write_report(drive, folder, _model(model), preset, tick)
+    write_report(drive, folder, named.model, preset, tick)
     return drive.info

@@ -15,11 +15,12 @@ from roadgaze.core.frames import Frame
 from roadgaze.formats.table import write_csv
 from roadgaze.models.contract import Model
 from roadgaze.render import report_tables
+from roadgaze.render.inspection import assumed_lines
 from roadgaze.render.overlay import draw_attention
 from roadgaze.render.page import picture_uri, write_page
 from roadgaze.render.report_footage import VIDEO_NAME, Footage, record_footage
 from roadgaze.render.report_replay import event_cards, replay_data
-from roadgaze.study.findings import HOW_TO_PROJECT, seen_through
+from roadgaze.study.findings import HOW_TO_PROJECT, SHIFTED, seen_through
 from roadgaze.study.presets import DEFAULT, Preset
 from roadgaze.study.samples import LOST
 from roadgaze.study.tables import DriveStudy, study_drive
@@ -64,7 +65,10 @@ def _context(study: DriveStudy, footage: Footage) -> dict[str, Any]:
         "drive": found.drive,
         "preset": found.preset,
         "whole": scopes["drive", "all", None],
-        "how_to_project": HOW_TO_PROJECT if found.gaps is None else None,
+        "warnings": [
+            n for n in found.drive.notes.lines() if n.startswith((HOW_TO_PROJECT, SHIFTED))
+        ],
+        "assumed": assumed_lines(found.drive.camera),
         "video": None if footage.video_start_s is None else VIDEO_NAME,
         "size_wh": footage.size_wh,
         "still": picture_uri(footage.still()),

@@ -31,14 +31,13 @@ class Footage:
     def __init__(self, drive: Drive, open_video: Callable[[float], VideoWriter]) -> None:
         self._drive, self._open_video = drive, open_video
         self._video: VideoWriter | None = None
-        self._still: Pixels | None = None
         self.video_start_s: float | None = None
         shrink = min(math.sqrt(_STAGE_PIXELS / math.prod(drive.camera.size_wh)), 1)
         width, height = (2 * max(round(side * shrink / 2), 1) for side in drive.camera.size_wh)
         self.size_wh = width, height
         times_s = drive.frame_times_s
         self.step_s = max(_FASTEST_TILE_S, float(times_s[-1] - times_s[0]) / _MOST_TILES)
-        self._middle_s = float(times_s[len(times_s) // 2])
+        self._sum, self._summed = np.zeros((height, width, 3), np.float32), 0
         self._tiles: list[Pixels] = []
         self._tile_times_s: list[float] = []
         self._next_tile_s = -math.inf
@@ -55,8 +54,9 @@ class Footage:
                 )
             rgb = frame.rgb(self.size_wh)
             self._video.write(frame.time_s, rgb)
-            if self._still is None or frame.time_s <= self._middle_s:
-                self._still = rgb
+            if frame.time_s >= self._summed * 2 * self.step_s:
+                cv2.accumulate(rgb, self._sum)
+                self._summed += 1
         if log_density is None:
             return
         for index, moment_s in enumerate(time_s.tolist()):
@@ -74,8 +74,10 @@ class Footage:
         self._next_tile_s = time_s + self.step_s
 
     def still(self) -> Pixels:
-        """A picture of the scene: the video's middle frame, the mean frame or a blank one."""
-        return backdrop(self._drive, self.size_wh) if self._still is None else self._still
+        """A picture of the scene: the video's average, the mean frame or a blank one."""
+        if not self._summed:
+            return backdrop(self._drive, self.size_wh)
+        return (self._sum / self._summed).astype(np.uint8)
 
     def heat(self) -> dict[str, Any]:
         """The tiles, in square sheets that are filled row by row, and each tile's time."""

@@ -59,12 +59,14 @@ def event_cards(study: DriveStudy, footage: Footage) -> list[Card]:
 
 def _title(event: dict[str, Any]) -> str:
     if event["event"] == "missed_object":
-        return f"No glance at {event['target']} {event['object_id']}"
+        return f"No glance at {event['target']}"
     if event["event"] == "takeover":
         return str(event["target"])
     if event["event"] == "euro_ncap_time_sharing":
         return "Many glances away"
-    return "Gaze unknown" if event["target"] is None else f"Gaze: {area_label(event['target'])}"
+    if event["target"] is None:
+        return "Gaze unknown"
+    return f"Looking away: {area_label(event['target'])}"
 
 
 def replay_data(study: DriveStudy, footage: Footage, cards: Iterable[Card]) -> dict[str, Any]:
@@ -115,13 +117,13 @@ def _objects(study: DriveStudy, step_s: float) -> Iterator[dict[str, Any]]:
     rows = study.findings.object_rows
     if rows is None or study.objects is None:
         return
-    outcomes = dict(study.objects.select("id", "outcome").rows())
+    objects = study.objects.rows_by_key("id", named=True, unique=True)
     beat = pl.struct("id", (pl.col("time_s") / step_s).floor())
     kept = rows.filter(beat.is_first_distinct() | pl.col("id").is_last_distinct())
     for (name,), own in kept.group_by("id", maintain_order=True):
         yield {
-            "name": f"{own['class'][0]} {name}",
-            "missed": outcomes[name] == "missed",
+            "name": objects[name]["label"],
+            "missed": objects[name]["outcome"] == "missed",
             "times": own["time_s"].round(3).to_list(),
             "boxes": _thousandths(own.select(pl.col("^.*_px$")).to_numpy(), study.findings),
         }
@@ -193,7 +195,7 @@ def _gap_lanes(study: DriveStudy) -> Iterator[dict[str, Any]]:
             [(*pair, "bad", "Attention gap") for pair in gaps.spans.pairs()],
             track="gap",
             unit="",
-            range=[threshold - 8, threshold + 4],
+            range=[min(threshold - 2, -4), max(threshold + 2, 6)],
             threshold=threshold,
             colour="series-4",
             role="gap",

@@ -195,7 +195,7 @@ def object_table(objects: pl.DataFrame) -> Table:
     top = objects.sort(order, descending=True, maintain_order=True).head(_MOST_OBJECTS)
     rows = [
         [
-            f"{row['class']} {row['id']}",
+            row["label"],
             outcome_cell(row["outcome"]),
             Cell(clock(row["first_s"], 1), link=f"#t={row['first_s']:.3f}"),
             Cell(row["last_s"] - row["first_s"], 1),

@@ -10,6 +10,7 @@ from roadgaze.context.labelling import Labelling, label_drive
 from roadgaze.core.arrays import Floats
 from roadgaze.core.drive import Drive
 from roadgaze.core.frames import Frame
+from roadgaze.geometry.areas import angle_between_deg
 from roadgaze.models.contract import Model
 from roadgaze.models.steps import steps_of
 from roadgaze.study.dispersion import Dispersion
@@ -25,6 +26,9 @@ from roadgaze.study.spans import Spans, sample_spans
 Watcher = Callable[[Floats, Sequence[Frame | None], Floats | None], None]
 """Sees each block's times, frames and expected log densities, as they pass."""
 
+SHIFTED = "Gaze is usually"
+"""How the note about a wrong road centre starts."""
+_SHIFTED_DEG = 12.0
 HOW_TO_PROJECT = (
     "Gaze is in a camera that moves with the head, so its position says nothing about the area "
     "looked at, and there are no attention gaps. Project it onto a fixed view first: "
@@ -74,6 +78,7 @@ def examine(drive: Drive, model: Model, preset: Preset, watch: Watcher | None = 
         object_glances = find_object_glances(samples, object_rows, camera, rules)
     if camera.mount == "fixed":
         gaps = _gaps(drive, model, preset, watch)
+        _note_a_shifted_centre(drive, samples, gaps)
     else:
         drive.notes.add(HOW_TO_PROJECT)
         if watch is not None:
@@ -117,6 +122,24 @@ def _gaps(drive: Drive, model: Model, preset: Preset, watch: Watcher | None) -> 
     score, since_s, in_gap = found[:, :3].T
     spans = Spans.of(zip(since_s[in_gap == 1], frames.end_s[in_gap == 1], strict=True))
     return Gaps(score, found[:, 3:], frames[np.isfinite(score)].joined(), spans, detector.sightings)
+
+
+def _note_a_shifted_centre(drive: Drive, samples: Samples, gaps: Gaps) -> None:
+    """A wrong frame size or road centre would pass for a driver who never attends."""
+    expected_px = gaps.expected_px[np.isfinite(gaps.expected_px[:, 0])]
+    if samples.centre_px is None or not len(expected_px):
+        return
+    (x_px, y_px), (usual_x_px, usual_y_px) = (
+        np.median(expected_px, axis=0),
+        np.array(samples.centre_px),
+    )
+    apart_deg = angle_between_deg((x_px, y_px), (usual_x_px, usual_y_px), drive.camera)
+    if apart_deg > _SHIFTED_DEG:
+        drive.notes.add(
+            f"{SHIFTED} {apart_deg:.0f}° from where it was expected, which inflates the attention "
+            "gaps unless the driver really looked there. Check --frame-size, --fov and the "
+            f"tracker's calibration, or state --road-centre {usual_x_px:.0f},{usual_y_px:.0f}."
+        )
 
 
 def _peaks(readings: Readings) -> Floats:

@@ -1,24 +1,98 @@
-"""The gap score."""
+"""The gap score: how little the situation explains where the driver looks, in bits.
+
+Surprise alone cannot tell a distraction from a look into a bend, since both are rare. So the score
+asks whether this moment makes the look likelier than the drive's moments usually do. The weights
+were chosen on the stretches that DR(eye)VE's authors labelled in runs 01-37.
+"""
+
+import math
 
 import numpy as np
 
-from roadgaze.core.arrays import Floats
+from roadgaze.core.angles import directions_deg
+from roadgaze.core.arrays import Floats, Ints
 from roadgaze.core.attention import cells_of
 from roadgaze.core.camera import Camera
+from roadgaze.core.clock import TOLERANCE_S
 from roadgaze.study.recent_gaze import FrameGaze
+
+_USUAL_EVERY_S = 1.0
+_FLOOR_BITS = -12.0
+_ORDINARY_BITS, _SURPRISE_WEIGHT = 2.0, 0.5
+_BITS_PER_DEG, _MOST_RISE_DEG = 0.35, 8.0
+_EXPECTED_BITS = 1.0
+_FADING_BITS = (-7.0, -3.0)
+_SMOOTHING_S = 0.3
+_MIRROR_GRACE_S, _MIRROR_BITS = 1.0, 1.0
+_AWAY_BITS, _AWAY_BITS_PER_S, _MOST_AWAY_BITS = 3.0, 2.0, 8.0
 
 
 class GapScore:
+    """Follows one drive. The numbers do not depend on how its frames are split into calls."""
+
     def __init__(self, camera: Camera) -> None:
         self._camera = camera
+        self._usual_sum: Floats = np.zeros(())
+        self._usual_count, self._usual_s = 0, -math.inf
+        self._pitch_sum_deg, self._pitch_count = 0.0, 0
+        self._bits, self._weight, self._bits_s = 0.0, 0.0, -math.inf
+        self._mirror_s = self._interior_s = math.inf
 
     def advance(self, time_s: Floats, log_density: Floats, gaze: FrameGaze) -> Floats:
-        rows, columns = log_density.shape[1:]
-        row, column = cells_of(
-            np.nan_to_num(gaze.x_px),
-            np.nan_to_num(gaze.y_px),
-            self._camera.size_wh,
-            (columns, rows),
+        """Each frame's score, or NaN where gaze or the model's answer is unknown."""
+        count, rows, columns = log_density.shape
+        placed = np.isfinite(gaze.x_px + gaze.y_px) & ~gaze.on_interior
+        x_px, y_px = np.where(placed, (gaze.x_px, gaze.y_px), 0)
+        row, column = cells_of(x_px, y_px, self._camera.size_wh, (columns, rows))
+        flat, cell = log_density.reshape(count, -1), row * columns + column
+        now, usual = (
+            np.maximum(np.log2(rows * columns) + log / math.log(2), _FLOOR_BITS)
+            for log in (flat[np.arange(count), cell].astype(float), self._usual(time_s, flat, cell))
         )
-        gap = -(log_density[np.arange(len(row)), row, column] + np.log(rows * columns)) / np.log(2)
-        return np.where(gaze.on_interior, 6, np.where(np.isfinite(gaze.x_px), gap, np.nan))
+        now = np.where(placed, now, np.nan)
+        surprise = _SURPRISE_WEIGHT * np.maximum(_ORDINARY_BITS - now, 0)
+        bits = usual - now + surprise + _BITS_PER_DEG * self._rise_deg(gaze, now)
+        # No model of the scene expects a mirror where it hangs, yet checking it is part of driving.
+        bits = np.where(gaze.on_mirror, np.minimum(bits, _MIRROR_BITS), bits)
+        bits = np.where(placed, bits, 0)  # an area without a position says nothing either way
+        frames = (time_s, bits, gaze.known, gaze.on_mirror, gaze.on_interior)
+        return np.array(list(map(self._over_time, *(values.tolist() for values in frames))))
+
+    def _usual(self, time_s: Floats, log_density: Floats, cell: Ints) -> Floats:
+        """The log of the mean density so far, at each frame's cell."""
+        usual = np.full(len(time_s), np.nan)
+        for index, moment_s in enumerate(time_s.tolist()):
+            due = moment_s - self._usual_s >= _USUAL_EVERY_S - TOLERANCE_S
+            if due and not np.isnan(log_density[index, 0]):
+                self._usual_sum = self._usual_sum + np.exp(log_density[index], dtype=float)
+                self._usual_count, self._usual_s = self._usual_count + 1, moment_s
+            if self._usual_count:
+                usual[index] = self._usual_sum[cell[index]] / self._usual_count
+        return np.log(np.maximum(usual, 1e-30))
+
+    def _rise_deg(self, gaze: FrameGaze, now_bits: Floats) -> Floats:
+        """How far gaze is above its usual height: traffic is at or below it, and scenery above."""
+        _, pitch_deg = directions_deg(gaze.x_px, gaze.y_px, self._camera)
+        counted = (now_bits > _EXPECTED_BITS) & ~gaze.on_mirror
+        sums_deg = np.cumsum([self._pitch_sum_deg, *np.where(counted, pitch_deg, 0)])[1:]
+        counts = self._pitch_count + np.cumsum(counted)
+        self._pitch_sum_deg, self._pitch_count = float(sums_deg[-1]), int(counts[-1])
+        rise_deg = np.where(counts > 0, pitch_deg - sums_deg / np.maximum(counts, 1), 0)
+        # Lower is better only while it can still be the road, and not the bonnet or a lap.
+        credit = np.where(rise_deg < 0, np.interp(now_bits, _FADING_BITS, (0, 1)), 1)
+        return rise_deg.clip(-_MOST_RISE_DEG, _MOST_RISE_DEG) * credit
+
+    def _over_time(
+        self, time_s: float, bits: float, known: bool, on_mirror: bool, on_interior: bool
+    ) -> float:
+        """Looks at the scene are smoothed. Looks into the car count by how long they last."""
+        self._mirror_s = min(self._mirror_s, time_s) if on_mirror else math.inf
+        self._interior_s = min(self._interior_s, time_s) if on_interior else math.inf
+        away_s = max(time_s - self._interior_s, time_s - self._mirror_s - _MIRROR_GRACE_S)
+        if away_s >= -TOLERANCE_S:
+            return min(_AWAY_BITS + _AWAY_BITS_PER_S * away_s, _MOST_AWAY_BITS)
+        if not known or math.isnan(bits):
+            return math.nan
+        self._weight = self._weight * math.exp((self._bits_s - time_s) / _SMOOTHING_S) + 1
+        self._bits, self._bits_s = self._bits + (bits - self._bits) / self._weight, time_s
+        return self._bits

@@ -8,6 +8,7 @@ import polars as pl
 from roadgaze.core.arrays import Columns, Floats, Ints
 from roadgaze.core.camera import Camera
 from roadgaze.core.clock import TOLERANCE_S
+from roadgaze.formats.objects import BOX_COLUMNS
 from roadgaze.geometry.areas import box_distance_deg
 from roadgaze.study.glances import glance_spans
 from roadgaze.study.presets import GlanceRules
@@ -16,7 +17,6 @@ from roadgaze.study.spans import Spans
 
 IN_VIEW_S = 1.05
 """An object with a longer pause between two rows has left the view in between."""
-_BOX = ("left_px", "top_px", "right_px", "bottom_px")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ def boxes_px(objects: Columns) -> Floats:
     absent = np.full(len(objects["time_s"]), np.nan)
     boxes, centres = (
         np.column_stack([objects.get(name, absent) for name in names]).astype(float)
-        for names in (_BOX, ("x_px", "y_px") * 2)
+        for names in (BOX_COLUMNS, ("x_px", "y_px") * 2)
     )
     return np.where(np.isfinite(boxes), boxes, centres)
 
@@ -51,7 +51,7 @@ def shown_rows(objects: pl.DataFrame, frame_s: float) -> pl.DataFrame:
     rows = objects.select(
         "time_s", pl.col("id").cast(pl.String), kind.fill_null("object").alias("class")
     )
-    rows = rows.hstack(pl.DataFrame(boxes, _BOX, orient="row")).filter(
+    rows = rows.hstack(pl.DataFrame(boxes, BOX_COLUMNS, orient="row")).filter(
         np.isfinite(boxes).all(axis=1)
     )
     step_s = -pl.col("time_s").diff(-1).over("id")
@@ -69,13 +69,17 @@ def find_object_glances(
     objects = rows.group_by("id", maintain_order=True).agg(
         pl.col("class").mode().sort().first(), first_s=pl.min("time_s"), last_s=pl.max("end_s")
     )
-    objects = objects.with_columns(label=pl.format("{} {}", "class", "id"))
+    objects = objects.with_columns(
+        label=pl.when(pl.col("id").str.contains(r"^\d+$"))
+        .then(pl.format("{} {}", "class", "id"))
+        .otherwise(pl.format("{} ({})", "id", "class"))
+    )
     number = rows["id"].cast(pl.Enum(objects["id"])).to_physical().to_numpy()
     edges_s = rows.select("time_s", "end_s").to_numpy() - TOLERANCE_S
     first, last = np.searchsorted(samples.spans.start_s, edges_s).T
     row = np.repeat(np.arange(len(rows)), last - first)
     sample = np.arange(len(row)) + (last - np.cumsum(last - first))[row]
-    boxes = rows.select(_BOX).to_numpy()[row]
+    boxes = rows.select(BOX_COLUMNS).to_numpy()[row]
     off_deg = box_distance_deg(samples.x_px[sample], samples.y_px[sample], boxes, camera)
     near = np.flatnonzero(off_deg <= rules.object_margin_deg)
     sizes = np.prod(boxes[near, 2:] - boxes[near, :2], axis=1)

@@ -8,6 +8,7 @@ import numpy as np
 from roadgaze.core.arrays import Columns, Floats, Ints
 from roadgaze.core.camera import Camera
 from roadgaze.core.clock import TOLERANCE_S
+from roadgaze.core.errors import InputError
 from roadgaze.geometry.areas import box_distance_deg
 from roadgaze.study.object_glances import IN_VIEW_S, boxes_px
 from roadgaze.study.presets import Preset
@@ -43,6 +44,8 @@ class Sightings:
     ) -> None:
         if not objects or not len(objects["time_s"]):
             return
+        if "id" not in objects:
+            raise InputError("Each object needs an id that stays the same from frame to frame.")
         boxes = boxes_px(objects)
         shown = np.isfinite(boxes).all(axis=1)
         boxes, rows_s = boxes[shown], objects["time_s"][shown]

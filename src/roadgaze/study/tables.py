@@ -160,7 +160,7 @@ def _objects(found: Findings) -> pl.DataFrame | None:
         rows = [
             (name, s.expected_s, s.due_at_s, judge.outcome(s)) for name, s in judge.by_id.items()
         ]
-    table = looks.objects.drop("label")
+    table = looks.objects
     for other in (glances, pl.DataFrame(rows, _SIGHTINGS, orient="row")):
         table = table.join(other, on="id", how="left", maintain_order="left")
     outcome = pl.when(pl.col("glances") > 0).then(pl.lit("seen")).otherwise("outcome")
@@ -176,7 +176,7 @@ def _events(found: Findings, segments: pl.DataFrame, objects: pl.DataFrame | Non
     ]
     if objects is not None:
         missed = objects.filter(outcome="missed").select(
-            "first_s", "last_s", "due_at_s", "class", "id"
+            "first_s", "last_s", "due_at_s", "label", "id"
         )
         rows += [("missed_object", *row) for row in missed.rows()]
     for name, start_s, end_s in segments.select("name", "start_s", "end_s").rows():
