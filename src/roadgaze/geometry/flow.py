@@ -40,16 +40,23 @@ class Motion:
     step: Callable[[Pixels, Pixels, Floats], Step]
 
 
+def check_flow(name: str) -> Path | None:
+    """Refuse an unknown choice of flow. Returns the file of weights that it names, if any."""
+    if name not in ("dis", "raft", "none") and not name.startswith("raft:"):
+        raise InputError(
+            f"There is no flow called {name}. Give dis, raft, raft:WEIGHTS.safetensors or none."
+        )
+    return Path(name.removeprefix("raft:")) if name.startswith("raft:") else None
+
+
 def motion_named(name: str, size_wh: tuple[int, int]) -> Motion:
-    """`dis`, `homography`, `raft`, or `raft:WEIGHTS.safetensors`, for frames of `size_wh`."""
-    kind, _, weights = name.partition(":")
-    if name == "dis":
-        return _dis(size_wh)
+    """`homography`, or a flow that `check_flow` accepts, for frames of `size_wh`."""
     if name == "homography":
         return _homography(size_wh)
-    if kind == "raft":
-        return _raft(size_wh, Path(weights) if weights else None)
-    raise InputError(f"There is no flow called {name}. Give dis, raft or raft:WEIGHTS.safetensors.")
+    weights = check_flow(name)
+    if name == "none":
+        return Motion(lambda frame: np.empty(0, np.uint8), lambda *pictures: _Warp(np.eye(3)))
+    return _dis(size_wh) if name == "dis" else _raft(size_wh, weights)
 
 
 def reduced_wh(size_wh: tuple[int, int], longest_px: int, *, multiple: int = 1) -> tuple[int, int]:
@@ -133,7 +140,7 @@ class _LocalFlow:
 def _dis(size_wh: tuple[int, int]) -> Motion:
     work_wh = reduced_wh(size_wh, _DIS_PX)
     scale = np.divide(work_wh, size_wh)
-    return Motion(lambda frame: frame.grey(work_wh), partial(_LocalFlow, scale=scale))
+    return Motion(lambda frame: frame.luma(work_wh), partial(_LocalFlow, scale=scale))
 
 
 def _homography(size_wh: tuple[int, int]) -> Motion:
@@ -144,7 +151,7 @@ def _homography(size_wh: tuple[int, int]) -> Motion:
         fit = refine(level_contrast(first), second, np.eye(3))
         return _Warp(np.eye(3) if fit is None else np.linalg.inv(to_work) @ fit.matrix @ to_work)
 
-    return Motion(lambda frame: frame.grey(work_wh), step)
+    return Motion(lambda frame: frame.luma(work_wh), step)
 
 
 def _raft(size_wh: tuple[int, int], weights: Path | None) -> Motion:

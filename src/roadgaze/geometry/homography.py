@@ -24,11 +24,10 @@ _PATCH = np.mgrid[-6:7:2, -6:7:2].reshape(2, -1).T.astype(np.float32)
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """SIFT points (n, 2) with their descriptors, in a picture of `size_wh`."""
+    """SIFT points (n, 2) with their descriptors."""
 
     points: Floats
     descriptors: Floats
-    size_wh: tuple[int, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +74,7 @@ def find_features(grey: Pixels) -> Features:
     counts = np.zeros((0, 128), np.float32) if found is None else found
     # The square root of a histogram matches better than the histogram, and has unit length.
     descriptors = np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
-    return Features(points, descriptors, (grey.shape[1], grey.shape[0]))
+    return Features(points, descriptors)
 
 
 def match(source: Features, target: Features) -> Fit | None:

@@ -55,13 +55,20 @@ def with_events(gaze: pl.DataFrame, camera: Camera) -> pl.DataFrame:
     )
 
 
-def with_areas(gaze: pl.DataFrame, camera: Camera, areas: Sequence[Area]) -> pl.DataFrame:
+def with_areas(
+    gaze: pl.DataFrame, camera: Camera, areas: Sequence[Area], *, projected: bool = False
+) -> pl.DataFrame:
     """The table with each point's area, and with points beyond the frame pushed to its edge.
 
     A supplied area wins over a drawn one, and a drawn one over `scene` and `out_of_frame`. What
     a head camera's pixel shows is unknown, so there only `out_of_frame` is filled in.
+
+    A pixel that is pushed sideways keeps its height. A direction, from a table or `projected`
+    from glasses, keeps its elevation, since its height grows without bound towards the side.
     """
     gaze = _with_text_columns(gaze)
+    if camera.mount == "head":
+        gaze = without_errors(gaze, camera)
     x_px, y_px = points_px(gaze)
     width, height = camera.size_wh
     outside = pl.Series((x_px < 0) | (x_px > width) | (y_px < 0) | (y_px > height))
@@ -72,11 +79,24 @@ def with_areas(gaze: pl.DataFrame, camera: Camera, areas: Sequence[Area]) -> pl.
     gaze = gaze.with_columns(area=pl.coalesce("area", default))
     interior = [name for name, kind in area_kinds(areas).items() if kind == "interior"]
     pushed = ~pl.col("area").is_in(interior).fill_null(False)
-    edge_y_px = pl.lit(pl.Series(_edge_heights_px(gaze, camera), nan_to_null=True))
+    if projected or "pitch_deg" in gaze.columns:
+        _, pitch_deg = directions_deg(x_px, y_px, camera)
+        _, level_px = pixels_of(np.full(len(gaze), camera.fov_deg / 2), pitch_deg, camera)
+        y_px = np.where((x_px < 0) | (x_px > width), level_px, y_px)
+    edge_y_px = pl.lit(pl.Series(y_px, nan_to_null=True))
     return gaze.with_columns(
         x_px=pl.when(pushed).then(pl.col("x_px").clip(0, width - 1)).otherwise("x_px"),
         y_px=pl.when(pushed).then(edge_y_px.clip(0, height - 1)).otherwise("y_px"),
     )
+
+
+def without_errors(gaze: pl.DataFrame, camera: Camera) -> pl.DataFrame:
+    """Glasses' gaze without the points that no eye can reach: over half a view outside it."""
+    width, height = camera.size_wh
+    reachable = ((pl.col("x_px") - width / 2).abs() <= width) & (
+        (pl.col("y_px") - height / 2).abs() <= height
+    )
+    return gaze.with_columns(pl.when(reachable).then(pl.col("x_px", "y_px")))
 
 
 def drawn_areas(x_px: Floats, y_px: Floats, areas: Sequence[Area], camera: Camera) -> pl.Series:
@@ -91,21 +111,6 @@ def drawn_areas(x_px: Floats, y_px: Floats, areas: Sequence[Area], camera: Camer
 def points_px(gaze: pl.DataFrame) -> tuple[Floats, Floats]:
     """The table's x and y, with NaN where they are missing."""
     return gaze["x_px"].cast(pl.Float64).to_numpy(), gaze["y_px"].cast(pl.Float64).to_numpy()
-
-
-def _edge_heights_px(gaze: pl.DataFrame, camera: Camera) -> Floats:
-    """Each point's y once it is moved sideways into the frame.
-
-    A pixel keeps its height. A direction keeps its elevation, since its pinhole height grows
-    without bound towards the side windows.
-    """
-    x_px, y_px = points_px(gaze)
-    if "pitch_deg" not in gaze.columns:
-        return y_px
-    _, pitch_deg = directions_deg(x_px, y_px, camera)
-    _, edge_y_px = pixels_of(np.full(len(gaze), camera.fov_deg / 2), pitch_deg, camera)
-    sideways = ((x_px < 0) | (x_px > camera.width_px)) & gaze["pitch_deg"].is_not_null().to_numpy()
-    return np.where(sideways, edge_y_px, y_px)
 
 
 def _with_text_columns(gaze: pl.DataFrame) -> pl.DataFrame:

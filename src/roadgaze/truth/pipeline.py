@@ -1,0 +1,215 @@
+"""From a drive's raw gaze to its ground truth: events, clocks, projection and areas."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from roadgaze.core.areas import OUT_OF_FRAME, SCENE
+from roadgaze.core.arrays import Floats
+from roadgaze.core.camera import Camera
+from roadgaze.core.clock import TOLERANCE_S, check_overlap, frame_showing
+from roadgaze.core.drive import Drive, Glasses
+from roadgaze.core.errors import InputError
+from roadgaze.core.frames import Video
+from roadgaze.formats.images import ImageSequence
+from roadgaze.truth.events import usual_step_s
+from roadgaze.truth.gaze import (
+    drawn_areas,
+    has_events,
+    points_px,
+    with_areas,
+    with_events,
+    without_errors,
+)
+from roadgaze.truth.projection import Projection, match_frames
+from roadgaze.truth.sync import Alignment, align
+from roadgaze.truth.views import View, nearest_frame
+
+Tick = Callable[[int], None]
+_COLUMNS = ("time_s", "frame", "x_px", "y_px", "event", "area", "fixation", "status")
+_SOURCE_COLUMNS = r"^(glasses|reference)_.*$"
+_FIXATION_GAP_S = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class GroundTruth:
+    """A drive's gaze, cleaned and placed.
+
+    `fixations` is the table of `fixations.csv`, and `drive` has it as its gaze, ready for maps,
+    scores and reports. `projection` leads from the head camera to the scene camera, or to the
+    `reference` picture if there is one.
+    """
+
+    drive: Drive
+    fixations: pl.DataFrame
+    events_detected: bool
+    alignment: Alignment | None = None
+    projection: Projection | None = None
+    reference: Video | None = None
+
+
+def ground_truth(
+    drive: Drive, *, detect: bool = False, tick: Tick = lambda frames: None
+) -> GroundTruth:
+    """Label a drive's gaze and put it on the scene. `detect` ignores the tracker's own events."""
+    if drive.gaze is None and drive.glasses is None:
+        raise InputError(
+            f"The drive {drive.name} has no gaze. Add --gaze with a gaze table or a tracker's "
+            "export, or --annotations for a dataset."
+        )
+    glasses = drive.glasses if drive.gaze is None else None
+    if glasses is not None and drive.video is None and "reference" in drive.files:
+        drive = drive.replace(camera=glasses.camera, video=glasses.video, gaze=glasses.gaze)
+        glasses = None
+    gaze, camera = (glasses or drive).gaze, (glasses or drive).camera
+    assert gaze is not None
+    if detect:
+        gaze = gaze.drop("event", strict=False)
+    truth = GroundTruth(drive, with_events(gaze, camera), events_detected=not has_events(gaze))
+    if glasses is not None:
+        truth = _on_scene_camera(truth, glasses, tick)
+    elif camera.mount == "head" and "reference" in drive.files:
+        truth = _on_reference(truth, tick)
+    else:
+        _note_unused(drive)
+    return _finished(truth)
+
+
+def _on_scene_camera(truth: GroundTruth, glasses: Glasses, tick: Tick) -> GroundTruth:
+    drive, gaze = truth.drive, without_errors(truth.fixations, glasses.camera)
+    alignment = None if glasses.offset_s is None else Alignment(glasses.offset_s)
+    time_s, projection = gaze["time_s"].to_numpy(), None
+    if drive.video is None:
+        drive.notes.add(
+            "Without the scene camera's video, gaze stays in the glasses' view (glasses_x_px, "
+            "glasses_y_px), and their clock is not aligned unless its offset is stated."
+        )
+        scene_px, status = np.full((len(gaze), 2), np.nan), pl.lit("no_video")
+    else:
+        alignment, projection = _matched(drive.video, glasses, alignment, tick)
+        scene_px, status = _projected(projection, gaze)
+    rows = gaze.select(
+        "event",
+        "area",
+        time_s=pl.Series(time_s if alignment is None else alignment.scene_s(time_s)),
+        glasses_time_s="time_s",
+        glasses_x_px="x_px",
+        glasses_y_px="y_px",
+        status=pl.when(pl.col("x_px").is_not_null()).then(status),
+        **_pixel_columns("", scene_px),
+    )
+    return replace(truth, fixations=rows, alignment=alignment, projection=projection)
+
+
+def _matched(
+    scene: Video, glasses: Glasses, alignment: Alignment | None, tick: Tick
+) -> tuple[Alignment | None, Projection]:
+    if glasses.video is None:
+        raise InputError(
+            f"The gaze is in the pixels of eye-tracking glasses, and their video is needed to put "
+            f"it on {scene.path}. Give it with --glasses VIDEO. If {scene.path} is the glasses' "
+            "own video, say --mount head."
+        )
+    if len(scene.times_s) == 1:
+        return alignment, _matched_with_picture(glasses.video, scene, tick)
+    head, fixed = View.of_glasses(glasses.video), View.of_scene(scene)
+    alignment = alignment or align(head, fixed, names=(glasses.video.path, scene.path))
+    scene_s = alignment.scene_s(head.times_s)
+    span = pl.DataFrame({"time_s": scene_s})
+    check_overlap(span, fixed.times_s, source=str(glasses.video.path), stream="glasses")
+    projection = match_frames(head, fixed, nearest_frame(scene_s, fixed.times_s), tick)
+    return alignment, _unless_unrelated(projection, glasses.video, scene)
+
+
+def _matched_with_picture(video: Video, picture: Video, tick: Tick) -> Projection:
+    paired = np.zeros(len(video.times_s), np.intp)
+    projection = match_frames(View.of_glasses(video), View.of_reference(picture), paired, tick)
+    return _unless_unrelated(projection, video, picture)
+
+
+def _unless_unrelated(projection: Projection, head: Video, target: Video) -> Projection:
+    if not projection.matched.any():
+        raise InputError(
+            f"No frame of {head.path} matches {target.path}. Check that they show the same drive "
+            "or cabin, and any stated --glasses-offset."
+        )
+    return projection
+
+
+def _on_reference(truth: GroundTruth, tick: Tick) -> GroundTruth:
+    """Name each sample's area by where it falls in the reference picture."""
+    drive, path = truth.drive, truth.drive.files["reference"]
+    if drive.video is None:
+        raise InputError(
+            f"The drive {drive.name} has no video from the glasses to match with {path}. Put the "
+            "video in the export's folder, or name it as video in drive.toml."
+        )
+    reference = ImageSequence(path, {0: path}, drive.camera.fps)
+    projection = _matched_with_picture(drive.video, reference, tick)
+    gaze = without_errors(truth.fixations, drive.camera)
+    reference_px, status = _projected(projection, gaze)
+    x_px, y_px = reference_px.T
+    inside = pl.Series(((reference_px >= 0) & (reference_px <= reference.size_wh)).all(axis=1))
+    # Once the road is drawn on a picture of the cabin, the rest of the picture is the cabin.
+    rest = "interior" if any(a.kind == "road" and a.polygon_px for a in drive.areas) else SCENE
+    undrawn = pl.when(inside).then(pl.lit(rest)).when(pl.Series(np.isfinite(x_px)))
+    drawn = drawn_areas(x_px, y_px, drive.areas, Camera(*reference.size_wh))
+    rows = gaze.with_columns(
+        area=pl.coalesce("area", drawn, undrawn.then(pl.lit(OUT_OF_FRAME))),
+        status=pl.when(pl.col("x_px").is_not_null()).then(status),
+        **_pixel_columns("reference_", reference_px),
+    )
+    return replace(truth, fixations=rows, projection=projection, reference=reference)
+
+
+def _projected(projection: Projection, gaze: pl.DataFrame) -> tuple[Floats, pl.Expr]:
+    """Each sample in the target's pixels, and its status if it was tracked."""
+    time_s = gaze["time_s"].to_numpy()
+    target_px = projection.project(time_s, np.column_stack(points_px(gaze)))
+    frame = nearest_frame(time_s, projection.times_s)
+    filmed = (frame >= 0) & (projection.paired[frame] >= 0)
+    choice = np.select([np.isfinite(target_px[:, 0]), filmed], [0, 1], 2)
+    return target_px, pl.lit(pl.Series(["ok", "unmatched", "no_video"]).gather(choice))
+
+
+def _pixel_columns(prefix: str, points_px: Floats) -> dict[str, pl.Series]:
+    return {
+        f"{prefix}{axis}_px": pl.Series(values, nan_to_null=True)
+        for axis, values in zip("xy", points_px.T, strict=True)
+    }
+
+
+def _note_unused(drive: Drive) -> None:
+    if drive.camera.mount == "head" and any(area.polygon_px for area in drive.areas):
+        drive.notes.add(
+            "The drawn areas were not applied, since the camera moves with the head. Draw them on "
+            "a picture of the cabin, and give that with --reference."
+        )
+    if drive.camera.mount == "fixed" and "reference" in drive.files:
+        drive.notes.add(
+            f"{drive.files['reference']} was not used: a reference picture is for a camera on "
+            "the head (--mount head)."
+        )
+
+
+def _finished(truth: GroundTruth) -> GroundTruth:
+    drive = truth.drive
+    projected = truth.projection is not None and truth.reference is None
+    rows = with_areas(truth.fixations, drive.camera, drive.areas, projected=projected)
+    time_s = rows["time_s"].to_numpy()
+    fixating = pl.col("event").eq_missing("fixation")
+    longest_step_s = max(_FIXATION_GAP_S, 2.5 * usual_step_s(time_s)) + TOLERANCE_S
+    goes_on = fixating.shift(1, fill_value=False) & (pl.col("time_s").diff() <= longest_step_s)
+    area_alone = pl.when(pl.col("x_px").is_null() & pl.col("x_px").shift(1).is_null()).then("area")
+    goes_on &= (area_alone != pl.col("area").shift(1)).not_().fill_null(True)
+    placed = pl.col("x_px").is_not_null() | pl.col("area").is_not_null()
+    status = pl.when(placed | pl.col("event").eq_missing("saccade")).then(pl.lit("ok"))
+    rows = rows.with_columns(
+        frame=pl.Series(frame_showing(time_s, drive.frame_times_s)).replace(-1, None),
+        fixation=pl.when(fixating).then((fixating & ~goes_on).cum_sum()),
+        status=pl.coalesce(pl.col("^status$"), status, pl.lit("lost")),
+    ).select(*_COLUMNS, pl.col(_SOURCE_COLUMNS))
+    gaze = rows.select("time_s", "x_px", "y_px", "event", "area")
+    return replace(truth, drive=drive.replace(gaze=gaze), fixations=rows)

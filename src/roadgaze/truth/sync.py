@@ -1,0 +1,199 @@
+"""Align the glasses' clock with the scene camera's, from what both of them see.
+
+A frame of the glasses and the scene frame of the same moment differ by one homography. A scene
+frame of any other moment also differs by the parallax of driving on, so it fits worse.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations, islice
+from typing import Literal
+
+import numpy as np
+
+from roadgaze.core.arrays import Floats, Ints
+from roadgaze.core.errors import InputError
+from roadgaze.geometry.homography import Fit, level_contrast, match, refine
+from roadgaze.truth.views import View, nearest_frame
+
+_NEAR_S = 2.5
+_KEY_EVERY_S = 0.5
+_REACH_S, _FLANK_S = 1.0, 0.24
+_LEAST_DROP = 0.04
+_SEEDS = 3
+_PROBES, _PROBE_EVERY_S, _MOST_PROBES = 10, 20.0, 60
+_AGREE_FRAMES = 1.5
+_LEAST_AGREEING, _LEAST_CONFIDENCE = 4, 0.5
+_MOST_DRIFT = 0.05
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """Scene time is `offset_s + (1 + drift) ×` the glasses' time.
+
+    `confidence`, from 0 to 1, is None unless the alignment was measured.
+    """
+
+    offset_s: float
+    drift: float = 0.0
+    confidence: float | None = None
+    source: Literal["measured", "stated"] = "stated"
+
+    def scene_s(self, glasses_s: Floats) -> Floats:
+        return self.offset_s + (1 + self.drift) * glasses_s
+
+    def glasses_s(self, scene_s: Floats) -> Floats:
+        return (scene_s - self.offset_s) / (1 + self.drift)
+
+
+@dataclass(frozen=True)
+class _Anchor:
+    """A moment that both cameras saw."""
+
+    glasses_s: float
+    scene_s: float
+
+    @property
+    def offset_s(self) -> float:
+        return self.scene_s - self.glasses_s
+
+
+def align(glasses: View, scene: View, *, names: tuple[object, object]) -> Alignment:
+    """The offset and drift on which several moments agree. Without such evidence, an error."""
+    tried: list[_Anchor] = []
+    for seed in _seeds(glasses, scene) if min(glasses.frame_s, scene.frame_s) > 0 else ():
+        if all(abs(seed.offset_s - other.offset_s) > _FLANK_S for other in tried):
+            tried.append(seed)
+            if alignment := _consensus(_follow(glasses, scene, seed), scene.frame_s):
+                return alignment
+    raise InputError(
+        f"The clocks of {names[0]} and {names[1]} cannot be aligned: too few moments of one are "
+        "found in the other. Check that they are from the same drive. If they are, and the car "
+        "hardly moves, give the scene time of the glasses' first frame with --glasses-offset "
+        "SECONDS, or as offset_s under [glasses] in drive.toml."
+    )
+
+
+def _seeds(glasses: View, scene: View) -> Iterator[_Anchor]:
+    """Candidate moments: first as if the cameras had started together, then from anywhere."""
+    shared_s = min(glasses.times_s[-1], scene.times_s[-1])
+    near = _spread(glasses, 0, min(shared_s, 2 * _NEAR_S), 4)
+    yield from _search(glasses, scene, near, 2.5 * _NEAR_S)
+    count = np.clip(4 * glasses.times_s[-1] / max(shared_s, 1), _PROBES, _MOST_PROBES)
+    yield from _search(glasses, scene, _spread(glasses, 0, np.inf, int(count)), np.inf)
+
+
+def _search(glasses: View, scene: View, probes: list[int], until_s: float) -> Iterator[_Anchor]:
+    """Look for each probe in the scene's key frames, then time the best finds exactly."""
+    sources = dict(glasses.each_features(probes))
+    best: dict[int, tuple[Fit, int]] = {}
+    keys = _keys(scene)
+    for key, target in scene.each_features(keys[scene.times_s[keys] <= until_s].tolist()):
+        for probe, source in sources.items():
+            fit = match(source, target)
+            if fit is not None and (probe not in best or fit.score > best[probe][0].score):
+                best[probe] = fit, key
+    ranked = sorted(best.items(), key=lambda item: -item[1][0].score)
+    anchors = (_sharpest(glasses, probe, scene, key, fit.matrix) for probe, (fit, key) in ranked)
+    return islice(filter(None, anchors), _SEEDS)
+
+
+def _follow(glasses: View, scene: View, seed: _Anchor) -> list[_Anchor]:
+    """Time further moments, over all that the videos share if the seed is right."""
+    first_s = max(0, _FLANK_S - seed.offset_s)
+    last_s = min(glasses.times_s[-1], scene.times_s[-1] - _FLANK_S - seed.offset_s)
+    count = np.clip((last_s - first_s) / _PROBE_EVERY_S, _PROBES, _MOST_PROBES)
+    probes = _spread(glasses, first_s, last_s, int(count))
+    # Drift adds up away from the seed, so distant probes are taken from the seed outwards.
+    split = int(glasses.times_s[probes].searchsorted(seed.glasses_s - _PROBE_EVERY_S))
+    anchors = []
+    for side in (probes[split:], probes[:split][::-1]):
+        offsets_s = [seed.offset_s] * 2
+        for probe in side:
+            expected_s = glasses.times_s[probe] + np.median(offsets_s[-3:])
+            if anchor := _anchor_near(glasses, probe, scene, expected_s):
+                anchors.append(anchor)
+                offsets_s.append(anchor.offset_s)
+    return anchors
+
+
+def _anchor_near(glasses: View, probe: int, scene: View, expected_s: float) -> _Anchor | None:
+    index = int(nearest_frame(np.array([expected_s]), scene.times_s)[0])
+    if index < 0:
+        return None
+    scene.preload(_around(scene, index, 1.5 * _FLANK_S))
+    keys = _keys(scene)
+    # A key frame's features are often known already, and usually near enough in time.
+    for target in (int(keys[np.abs(keys - index).argmin()]), index):
+        fit = match(glasses.features(probe), scene.features(target))
+        if fit and (anchor := _sharpest(glasses, probe, scene, index, fit.matrix)):
+            return anchor
+    return None
+
+
+def _sharpest(glasses: View, probe: int, scene: View, start: int, guess: Floats) -> _Anchor | None:
+    """Climb from scene frame `start` to the one that fits a probe best, if it stands out."""
+    source, flank = level_contrast(glasses.grey(probe)), max(round(_FLANK_S / scene.frame_s), 2)
+    reach = _around(scene, start, _REACH_S)
+    scene.preload(_around(scene, start, 1.5 * _FLANK_S))
+    fits: dict[int, Fit | None] = {}
+
+    def score(index: int) -> float:
+        if index in reach and index not in fits:
+            fits[index] = refine(source, scene.grey(index), guess)
+        fit = fits.get(index)
+        return 0.0 if fit is None else fit.score
+
+    best = start
+    for stride in (flank, flank // 2, 1):
+        while (better := max((best, best - stride, best + stride), key=score)) != best:
+            best = better
+        if (fit := fits[best]) is None:
+            return None
+        guess = fit.matrix
+    sides = max(best - flank, reach[0]), min(best + flank, reach[-1])
+    if max(map(score, sides)) >= (1 - _LEAST_DROP) * score(best):
+        return None
+    before, peak, after = (score(best + step) for step in (-1, 0, 1))
+    between = (after - before) / (2 * (peak - min(before, after)) + 1e-9) if before * after else 0
+    return _Anchor(glasses.times_s[probe], scene.times_s[best] + between * scene.frame_s)
+
+
+def _consensus(anchors: Sequence[_Anchor], frame_s: float) -> Alignment | None:
+    """The line through most anchors. It has a drift only where the anchors demand one."""
+    if len(anchors) < _LEAST_AGREEING:
+        return None
+    time_s, offset_s = np.array([(anchor.glasses_s, anchor.offset_s) for anchor in anchors]).T
+    lines = [(offset, 0.0) for offset in offset_s]
+    for i, j in combinations(range(len(anchors)), 2):
+        if abs(drift := (offset_s[j] - offset_s[i]) / (time_s[j] - time_s[i])) <= _MOST_DRIFT:
+            lines.append((offset_s[i] - drift * time_s[i], drift))
+    misses = (
+        np.array([abs(offset_s - offset - drift * time_s) for offset, drift in lines]) / frame_s
+    )
+    agreeing = misses[np.minimum(misses, _AGREE_FRAMES).sum(axis=1).argmin()] < _AGREE_FRAMES
+    count = int(agreeing.sum())
+    confidence = count / (len(anchors) + 1)
+    if count < _LEAST_AGREEING or confidence <= _LEAST_CONFIDENCE:
+        return None
+    time_s, offset_s = time_s[agreeing], offset_s[agreeing]
+    (drift, offset), covariance = np.polyfit(time_s, offset_s, 1, cov=True)
+    if drift**2 < 9 * covariance[0, 0] or abs(drift) * np.ptp(time_s) < frame_s:
+        drift, offset = 0.0, offset_s.mean()
+    return Alignment(float(offset), float(drift), round(confidence, 3), "measured")
+
+
+def _spread(view: View, first_s: float, last_s: float, count: int) -> list[int]:
+    """Up to `count` frames, evenly between two times."""
+    times_s = np.linspace(first_s, min(last_s, view.times_s[-1]), 2 * count + 1)[1::2]
+    return sorted({*view.times_s[:-1].searchsorted(times_s).tolist()})
+
+
+def _keys(view: View) -> Ints:
+    times_s = np.arange(_KEY_EVERY_S / 2, view.times_s[-1] + _KEY_EVERY_S / 2, _KEY_EVERY_S)
+    return np.unique(view.times_s[:-1].searchsorted(times_s))
+
+
+def _around(view: View, index: int, reach_s: float) -> range:
+    frames = max(round(reach_s / view.frame_s), 3)
+    return range(max(index - frames, 0), min(index + frames + 1, len(view.times_s)))
