@@ -62,6 +62,28 @@ def test_rows_without_names_are_told_apart_by_participant_and_condition(study):
     assert [spec.name for spec in specs] == ["P1-a-can", "P1-b-can", "P2-a-can"]
 
 
+def test_letter_case_makes_no_new_condition_and_a_dash_is_no_file(study):
+    text = STUDY.replace("baseline", "RADIO").replace("p2/eyes.csv", "-")
+    first, second = rg.open_drives(study(text))
+    assert (first.info["condition"], second.info["condition"], second.gaze) == (
+        "radio",
+        "radio",
+        None,
+    )
+
+
+@pytest.mark.parametrize("last", ["Max", "pilot run", "3"])
+def test_no_drive_is_taken_for_a_total_a_remark_or_telemetry(study, last):
+    rows = [f"{who},p1/can.csv,fast" for who in (1, 2, 4)]
+    text = "\n".join(["participant,telemetry,speed", *rows, f"{last},p2/can.csv"])
+    assert [spec.info["participant"] for spec in find_drives([study(text)])] == [
+        "1",
+        "2",
+        "4",
+        last,
+    ]
+
+
 def test_a_repeated_row_is_refused(study):
     with pytest.raises(rg.InputError, match="row 4 repeats"):
         find_drives([study(STUDY + STUDY.splitlines()[1])])

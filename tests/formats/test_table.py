@@ -36,6 +36,7 @@ SAVED = {
     "letter case and units": CLEAN.replace("time_s,speed_kmh,name", "Time (s),Speed [km/h], NAME"),
     "camel case": CLEAN.replace("speed_kmh", "SpeedKmh"),
     "a row of units": CLEAN.replace("time_s,speed_kmh,name", "time,speed,name\ns,km/h,"),
+    "units said again": CLEAN.replace("name\n", "name\ns,km/h,\n"),
     "the header again": CLEAN.replace("1.5", "time_s,speed_kmh,name\n1.5"),
     "a total": CLEAN + "Total,98.25,\n",
     "a total and remarks": CLEAN + "Mean:,49.1,\n\nExported on May 1, 2024\nNotes\n",
@@ -50,7 +51,7 @@ VALUES = [[0.5, 1.5, 1000.5], [48.25, None, 50], ["a", "b c", "d"]]
 def read(tmp_path):
     def read(content, name="a.csv", **options):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(tmp_path / name, known=KNOWN, **options)
+        return read_table(tmp_path / name, known=[*KNOWN, "speed_mph"], **options)
 
     return read
 
@@ -121,6 +122,7 @@ REFUSED = {
         CLEAN.replace("name", "Time_S"),
         "two different columns called time_s",
     ),
+    "two units": (CLEAN.replace("name\n", "name\ns,mph,\n"), "row 2: time_s is 's'"),
     "no header": ("0.5,48.25,a\n", "no header row"),
     "an empty file": ("", "no header row"),
     "a missing column": ("time_s,speed_kmh\n1,2\n", "has no column name.*--column OLD=name"),
@@ -151,6 +153,10 @@ def test_a_folder_or_an_absent_file(tmp_path):
 def test_a_renamed_column_replaces_one_that_has_the_name(read):
     table = read("time_s,speed_kmh,V (GPS)\n0,1,2\n", columns={"v (gps)": "speed_kmh"})
     assert table.numbers("speed_kmh").to_list() == [2]
+
+
+def test_an_accent_is_one_letter_however_it_was_stored(read):
+    assert read("name,time_s\nZoe\u0308,0\nZo\u00eb,1\n").text("name").n_unique() == 1
 
 
 def test_names_and_nanoseconds_keep_every_digit(read):

@@ -111,6 +111,15 @@ def test_dates_in_a_workbook_and_in_a_frame(tmp_path):
         assert (stream.start_unix_s, stream.rows["time_s"].to_list()) == (UNIX, [0, 0.25])
 
 
+def test_a_workbooks_date_and_time_of_day_in_two_columns(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["Date", "Time"])
+        sheet.write(1, 0, START.date(), book.add_format({"num_format": "dd/mm/yyyy"}))
+        sheet.write(1, 1, START.time(), book.add_format({"num_format": "hh:mm:ss"}))
+    assert times_of(tmp_path / "a.xlsx").start_unix_s == UNIX
+
+
 @pytest.mark.parametrize(
     ("lines", "rows", "note"),
     [

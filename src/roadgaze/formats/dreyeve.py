@@ -21,6 +21,7 @@ from roadgaze.formats.images import ImageSequence, numbered_images, read_image
 from roadgaze.formats.plausible import without_impossible
 from roadgaze.formats.scout_annotations import read_sheet
 from roadgaze.formats.spec import DriveSpec
+from roadgaze.formats.trackers.dreyeve import read_glasses
 from roadgaze.formats.video import VideoFile
 
 DATASET = "DR(eye)VE"
@@ -54,7 +55,9 @@ def find(path: Path) -> list[DriveSpec]:
     if not folders:
         return _annotated_runs(path, path)
     design = _design(folders[0].parent)
-    return [DriveSpec(f.name, f, "dreyeve", info=_info(f.name, design)) for f in folders]
+    subsequences = folders[0].parent / "subsequences.txt"
+    files = {"subsequences": subsequences} if subsequences.is_file() else {}
+    return [DriveSpec(f.name, f, "dreyeve", {}, files, info=_info(f.name, design)) for f in folders]
 
 
 def only_annotated(specs: Sequence[DriveSpec], annotations: Path) -> list[DriveSpec]:
@@ -70,6 +73,8 @@ def read(spec: DriveSpec, notes: Notes) -> Drive:
     streams = _annotation_streams(spec, notes)
     if spec.source.is_dir():
         streams |= _download_streams(spec.source, notes)
+    if "subsequences" in spec.files:
+        streams["segments"] = partial(_subsequences, spec.files["subsequences"], spec.info["run"])
     telemetry = streams["telemetry"] = cache(streams["telemetry"])
     return Drive(
         spec.name,
@@ -122,8 +127,6 @@ def _info(run: str, design: dict[str, dict[str, str]]) -> dict[str, str]:
 
 
 def _download_streams(folder: Path, notes: Notes) -> dict[str, Any]:
-    from roadgaze.formats.trackers.dreyeve import read_glasses
-
     def pictures(path: Path) -> Video:
         return ImageSequence(path, numbered_images(path, notes), FPS, first_number=0)
 
@@ -137,7 +140,6 @@ def _download_streams(folder: Path, notes: Notes) -> dict[str, Any]:
         ("video", "video_garmin.avi", film),
         ("mean_frame", "mean_frame.png", read_image),
         ("glasses", "etg_samples.txt", lambda path: read_glasses(folder, notes)),
-        ("segments", "../subsequences.txt", partial(_subsequences, run=folder.name)),
     ]
     streams: dict[str, Any] = {
         stream: partial(reader, folder / name)

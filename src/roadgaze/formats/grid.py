@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -21,6 +22,7 @@ Score = Callable[[Sequence[str]], int]
 
 _HEAD_BYTES = 1 << 18
 _HEAD_ROWS = 200
+_DATA_ROWS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,21 +72,30 @@ def _parquet(path: Path, header_only: bool) -> Grid:
 
 
 def _workbook(path: Path, score: Score) -> Grid:
+    status = path.stat()
+    best, best_score = Grid([], pl.DataFrame()), 0
+    for cells in _sheets(path, (status.st_ino, status.st_size, status.st_mtime_ns)):
+        for at, row in enumerate(cells.head(_HEAD_ROWS).fill_null("").rows()):
+            if (found := score(row)) > best_score:
+                best, best_score = Grid(row, cells.slice(at + 1), at + 2), found
+    return best
+
+
+@lru_cache(maxsize=1)
+def _sheets(path: Path, version: tuple[int, ...]) -> list[pl.DataFrame]:
+    """Each sheet as text. A header takes a whole parse, and several formats look at it in turn."""
     import fastexcel
 
     _check_sheets(path)
-    best = Grid([], pl.DataFrame())
     try:
         book = fastexcel.read_excel(path)
-        for name in book.sheet_names:
-            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            cells = pl.DataFrame(sheet) if sheet.width else pl.DataFrame()
-            for at, row in enumerate(cells.head(_HEAD_ROWS).fill_null("").rows()):
-                if score(row) > score(best.header):
-                    best = Grid(row, cells.slice(at + 1), at + 2)
+        sheets = (
+            book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            for name in book.sheet_names
+        )
+        return [pl.DataFrame(sheet) for sheet in sheets if sheet.width]
     except fastexcel.FastExcelError as error:
         raise InputError(f"{path} is damaged, or is not an xlsx workbook.") from error
-    return best
 
 
 def _check_sheets(path: Path) -> None:
@@ -135,25 +146,38 @@ def _delimited(path: Path, content: bytes, score: Score, header_only: bool) -> G
 
 def _layout(head: str, score: Score) -> tuple[str, list[str], int, list[list[str]]]:
     """The separator, the header, the number of lines up to its end, and some rows below it."""
+    top = _top_lines(head)
     best: tuple[str, list[str], int, list[list[str]]] = (",", [], 0, [])
     best_score = 0
     for separator in ",;\t| ":
         # Titles and headers are full of spaces, so a space separates only if nothing else does.
         if separator == " " and best_score > 1:
             break
-        reader = csv.reader(
-            io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True
-        )
+        if separator != "," and not any(separator in line for line in top):
+            continue
+        reader = csv.reader(top, delimiter=separator, skipinitialspace=True)
         rows: list[tuple[list[str], int]] = []
         with suppress(csv.Error):
-            rows.extend((row, reader.line_num) for row in islice(reader, _HEAD_ROWS))
+            rows.extend((row, reader.line_num) for row in reader)
         for at, (row, lines) in enumerate(rows):
-            found = score(row) if row and not row[0].isdigit() else 0
+            found = score(row)
             wider = found == best_score > 0 and separator != " " and len(row) > len(best[1])
             if found > max(best_score, separator == " ") or wider:
                 best_score = found
                 best = (separator, row, lines, [below for below, _ in rows[at + 1 :]])
     return best
+
+
+def _top_lines(head: str) -> list[str]:
+    """The lines that could hold the header, which ends where a run of numbers shows the data."""
+    lines: list[str] = []
+    numeric = 0
+    for match in islice(re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", head), _HEAD_ROWS):
+        lines.append(match[0])
+        numeric = numeric + 1 if re.match(r'[\s"+-]*\d', match[0]) else 0
+        if numeric == _DATA_ROWS:
+            break
+    return lines
 
 
 def _loose_rows(

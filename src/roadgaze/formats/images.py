@@ -11,7 +11,6 @@ from typing import cast
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from roadgaze.core.arrays import Floats, Pixels
 from roadgaze.core.camera import Camera
@@ -41,6 +40,8 @@ def read_image(path: Path) -> Pixels:
 
 def _check_header(path: Path) -> None:
     """OpenCV decodes faster than Pillow, but cannot tell a picture's size without decoding it."""
+    from PIL import Image
+
     try:
         with (
             warnings.catch_warnings(action="ignore"),

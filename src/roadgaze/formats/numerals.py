@@ -9,7 +9,7 @@ Mark = Literal[".", ","]
 MISSING = ("", "na", "nan", "n/a", "null", "none", "-", "--", "–", "#n/a", "#nv", "<na>", "nat")
 _FLAGS = {"true": "1", "false": "0", "yes": "1", "no": "0", "on": "1", "off": "0"}
 _OTHER: dict[Mark, Mark] = {".": ",", ",": "."}
-_SAMPLE_ROWS = 2000
+_SAMPLE_ROWS = 300
 
 
 def tidied(text: pl.Series) -> pl.Series:
@@ -31,10 +31,10 @@ def decimal_mark(text: pl.Series) -> Mark | None:
     return proven[0] if len(proven) == 1 else None
 
 
-def table_decimal_mark(cells: pl.DataFrame) -> Mark | None:
-    """The decimal mark that a table's text columns prove between them."""
+def sample_of(cells: pl.DataFrame) -> pl.Series:
+    """Text cells from all over a table, from which to tell its decimal mark."""
     sample = cells.select(pl.col(pl.String)).gather_every(len(cells) // _SAMPLE_ROWS + 1)
-    return decimal_mark(pl.concat(sample.get_columns()).str.strip_chars()) if sample.width else None
+    return pl.concat(sample.get_columns()) if sample.width else pl.Series(dtype=pl.String)
 
 
 def plain(text: pl.Series, mark: Mark) -> pl.Series:

@@ -88,7 +88,9 @@ def with_options(spec: DriveSpec, options: Mapping[str, Any]) -> DriveSpec:
         for role in STREAM_ROLES
         if role in options or role in spec.streams
     }
-    own = {key: options[key] for key in ("glasses_fov_deg", "glasses_offset_s") if key in options}
+    own: dict[str, Any] = {
+        key: options[key] for key in ("glasses_fov_deg", "glasses_offset_s") if key in options
+    }
     start = options.get("start_time")
     return replace(
         spec,

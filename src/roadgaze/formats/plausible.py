@@ -93,7 +93,12 @@ def _faults(values: dict[str, Floats], time_s: Floats | None) -> Iterator[_Fault
         spikes = _jumps(time_s, values["speed_kmh"], _SPEED_PACE, _difference)
         yield _Fault(("speed_kmh",), spikes, "a jump that no vehicle can make")
     for pair in pairs:
-        distance = _ground_m if pair == _PAIRS[0] else _difference
+        distance, metres = (_ground_m, _METRES_PER_DEG) if pair == _PAIRS[0] else (_difference, 1)
+        if (
+            sum(map(_longest_step, (values[pair[0]], values[pair[1]]))) * metres
+            <= _POSITION_PACE.slack
+        ):
+            continue
         jumps = _jumps(time_s, _points(values, pair), _POSITION_PACE, distance)
         yield _Fault(pair, jumps, "too far from the position before it")
     if _PAIRS[0] in pairs:
@@ -102,15 +107,16 @@ def _faults(values: dict[str, Floats], time_s: Floats | None) -> Iterator[_Fault
 
 def _bad_fixes(lat: Floats, lon: Floats) -> Iterator[_Fault]:
     yield _Fault(_PAIRS[0], np.flatnonzero((lat == 0) & (lon == 0)), "which means no GPS fix")
-    longitude = (abs(lat) > 90) & (abs(lat) <= 180) | (lat == lon) & (abs(lat) > 1) & (lat % 1 != 0)
+    longitude = (abs(lat) > 90) & (abs(lat) <= 180)
+    longitude |= (lat == lon) & (abs(lat) > 1) & (lat != np.floor(lat))
     yield _Fault(_PAIRS[0], np.flatnonzero(longitude), "so lat holds a longitude")
 
 
 def _bad_track(values: dict[str, Floats], time_s: Floats) -> Iterator[_Fault]:
-    if "heading_deg" in values and _swapped(_points(values, _PAIRS[0]), values["heading_deg"]):
+    if "heading_deg" in values and _swapped(values["lat"], values["lon"], values["heading_deg"]):
         fixed = np.flatnonzero(np.isfinite(values["lat"]))
         yield _Fault(_PAIRS[0], fixed, "but the headings show that the two columns are swapped")
-    if "speed_kmh" in values:
+    if "speed_kmh" in values and (values["speed_kmh"] < _STOPPED_KMH).any():
         speed_kmh = latest_known(time_s, time_s, values["speed_kmh"], max_age_s=EXPIRY_S)
         drift = _drift(_points(values, _PAIRS[0]), speed_kmh < _STOPPED_KMH)
         yield _Fault(_PAIRS[0], drift, "which is GPS drift, as the vehicle is stopped")
@@ -119,6 +125,10 @@ def _bad_track(values: dict[str, Floats], time_s: Floats) -> Iterator[_Fault]:
 def _points(values: dict[str, Floats], pair: tuple[str, str]) -> NDArray[Any]:
     """Positions as complex numbers; for a fix, latitude is the real part."""
     return values[pair[0]] + 1j * values[pair[1]]
+
+
+def _longest_step(values: Floats) -> float:
+    return float(np.abs(np.diff(values[np.isfinite(values)])).max(initial=0))
 
 
 def _difference(first: Any, second: Any) -> Any:
@@ -175,10 +185,10 @@ def _hold_s(time_s: Floats, changes: Bools) -> Floats:
     return np.minimum.accumulate(waits_s)
 
 
-def _swapped(fixes: NDArray[Any], heading_deg: Floats) -> bool:
-    known = np.isfinite(fixes) & np.isfinite(heading_deg)
-    stride = known.sum() // 2000 + 1
-    fixes, heading = fixes[known][::stride], np.exp(1j * np.radians(heading_deg[known][::stride]))
+def _swapped(lat: Floats, lon: Floats, heading_deg: Floats) -> bool:
+    known = np.flatnonzero(np.isfinite(lat + lon + heading_deg))
+    known = known[:: len(known) // 2000 + 1]
+    fixes, heading = lat[known] + 1j * lon[known], np.exp(1j * np.radians(heading_deg[known]))
     errors_deg = []
     for track in (fixes, 1j * fixes.conj()):
         steps = _step_m(track[:-1], track[1:])

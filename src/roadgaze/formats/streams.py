@@ -13,7 +13,7 @@ from roadgaze.core.drive import Drive
 from roadgaze.core.errors import reading
 from roadgaze.core.telemetry import EXPIRY_S
 from roadgaze.formats.options import TABLE_ROLES
-from roadgaze.formats.readers import TABLES, read_stream
+from roadgaze.formats.readers import STREAM_READERS, TABLES
 from roadgaze.formats.spec import DriveSpec, StreamFile
 from roadgaze.formats.telemetry import read_route
 
@@ -42,7 +42,7 @@ def with_streams(drive: Drive, spec: DriveSpec) -> Drive:
 
 def _read(role: str, file: StreamFile, drive: Drive) -> TimedTable:
     with reading(file.path):
-        return read_stream(role, file, drive.camera, drive.notes)
+        return STREAM_READERS[role](file, drive.camera, drive.notes)
 
 
 def _setting_the_clock(

@@ -9,6 +9,7 @@ import polars as pl
 
 from roadgaze.core.errors import InputError
 from roadgaze.formats.drive_toml import beside
+from roadgaze.formats.numerals import MISSING
 from roadgaze.formats.options import CAMERA_NUMBERS, FILE_ROLES, OFFSET_ROLES, STREAM_ROLES
 from roadgaze.formats.table import Table, read_table
 from roadgaze.formats.times import TIME_COLUMNS
@@ -19,7 +20,8 @@ _NUMBERS = (*CAMERA_NUMBERS, "glasses_fov_deg", *(f"{role}_offset_s" for role in
 _CENTRE = ("road_centre_x_px", "road_centre_y_px")
 _TEXTS = ("name", "drive", "mount", "traffic_side", "start_time")
 _OURS = (*_PATHS, *_NUMBERS, *_CENTRE, *_TEXTS)
-COLUMNS = (*_OURS, "participant", "condition")
+_GROUPS = ("participant", "condition")
+COLUMNS = (*_OURS, *_GROUPS)
 
 
 def holds(columns: Collection[str]) -> bool:
@@ -41,16 +43,26 @@ def read_rows(path: Path) -> dict[str, dict[str, Any]]:
     if not len(table):
         raise InputError(f"{path} has a header but lists no drive.")
     _refuse_typos(table)
-    columns = {
-        name: (table.numbers if name in (*_NUMBERS, *_CENTRE) else table.text)(name).to_list()
-        for name in table.cells.columns
-    }
+    columns = {name: _cells(table, name).to_list() for name in table.cells.columns}
     if (repeats := table.cells.select(~pl.struct(pl.all()).is_first_distinct()).to_series()).any():
         raise InputError(f"{table.place(repeats.arg_true()[0])} repeats an earlier row. Delete it.")
     return {
         table.place(at): _options(path, {n: c[at] for n, c in columns.items() if c[at] is not None})
         for at in range(len(table))
     }
+
+
+def _cells(table: Table, name: str) -> pl.Series:
+    if name in (*_NUMBERS, *_CENTRE):
+        return table.numbers(name)
+    text = table.text(name)
+    if name in _GROUPS:  # Radio and radio are one condition, spelled as it first comes
+        return text.to_frame().select(pl.first(name).over(pl.col(name).str.to_lowercase()))[name]
+    return (
+        text.set(text.str.to_lowercase().is_in(MISSING).fill_null(False), None)
+        if name in _PATHS
+        else text
+    )
 
 
 def _refuse_typos(table: Table) -> None:

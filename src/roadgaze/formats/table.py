@@ -1,7 +1,7 @@
 """Tables as people save them: CSV, TSV, xlsx or Parquet, with a title, gaps or decimal commas."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -10,14 +10,14 @@ import polars as pl
 
 from roadgaze.core.errors import InputError
 from roadgaze.formats import numerals
+from roadgaze.formats.data_rows import filler_rows, footer
 from roadgaze.formats.grid import Grid, read_grid
 from roadgaze.formats.spec import StreamFile
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet", ".gz")
 _FORMULA = r"('*[=+\-@\t\r])"
 _SYMBOLS = str.maketrans({"\u00b5": "u", "\u03bc": "u", "°": " deg "})
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|median|count|min|max)\W*$", re.I)
-_FOOTER_ROWS = 20
+_TIME_SPELLING = re.compile(r"time|t$|t_|unix|epoch|utc|elapsed|date")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +44,11 @@ class Table:
         cells = self._cells(column)
         if cells.dtype.is_float():  # other tools turn whole numbers with gaps into floats
             return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-        text = cells.cast(pl.String).str.strip_chars().replace("", None)
-        return text.str.replace(f"^'{_FORMULA}", "$1")
+        text = cells.cast(pl.String).str.strip_chars()
+        if text.str.contains(r"^$|^'|[^ -~]").any():
+            text = text.str.strip_chars("\0").str.normalize("NFC").replace("", None)
+            text = text.str.replace(f"^'{_FORMULA}", "$1")
+        return text
 
     def numbers(self, column: str) -> pl.Series:
         """A column as floats; empty cells are null, and any other text is an error."""
@@ -53,10 +56,11 @@ class Table:
         if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
             return cells.cast(pl.Float64).fill_nan(None)
         cells = cells.cast(pl.String)
-        values = cells.cast(pl.Float64, strict=False)
-        if values.null_count() > cells.null_count() or self._dots_may_group(cells):
-            text = self._plain(cells)
+        for text in self._spellings(cells):
             values = text.cast(pl.Float64, strict=False)
+            if values.null_count() == text.null_count():
+                break
+        else:
             self.refuse(values.is_null() & text.is_not_null(), column, "not a number.")
         return values.fill_nan(None)
 
@@ -65,15 +69,11 @@ class Table:
         cells = self._cells(column)
         if cells.dtype.is_integer():
             return cells.cast(pl.Int64, strict=False)
-        if cells.dtype != pl.String:
-            return None
-        if cells.head(50).str.contains(r"^\d*\.\d+$").any() and not self._dots_may_group(cells):
-            return None
-        values = cells.cast(pl.Int64, strict=False)
-        if values.null_count() > cells.null_count():
-            cells = self._plain(cells)
-            values = cells.cast(pl.Int64, strict=False)
-        return values if values.null_count() == cells.null_count() else None
+        for text in self._spellings(cells) if cells.dtype == pl.String else ():
+            values = text.cast(pl.Int64, strict=False)
+            if values.null_count() == text.null_count():
+                return values
+        return None
 
     def place(self, index: int) -> str:
         """The file and row of a value, as its owner sees them in an editor."""
@@ -103,15 +103,23 @@ class Table:
         return cells
 
     @cached_property
-    def _decimal_mark(self) -> numerals.Mark | None:
-        return numerals.table_decimal_mark(self.cells)
+    def _sample(self) -> pl.Series:
+        return numerals.sample_of(self.cells)
 
-    def _dots_may_group(self, cells: pl.Series) -> bool:
-        """Whether 1.234 in this column could be over a thousand."""
-        if numerals.decimal_mark(cells.head(100)) == ".":
-            return False
-        mark = self._decimal_mark
-        return mark == "," or (mark is None and self.separator == ";")
+    @cached_property
+    def _decimal_mark(self) -> numerals.Mark | None:
+        return numerals.decimal_mark(self._sample.str.strip_chars())
+
+    def _spellings(self, cells: pl.Series) -> Iterator[pl.Series]:
+        """Ways to bring a column into Python's spelling, from the quickest to the most thorough."""
+        commas = self.separator == ";" or self._sample.str.contains(",", literal=True).any()
+        mark = self._decimal_mark if commas else "."
+        if mark == "." or (mark is None and self.separator != ";"):
+            yield cells
+            yield cells.str.strip_chars().replace(["", "NA"], None)
+        elif not cells.str.contains(".", literal=True).any():
+            yield cells.str.replace(",", ".", literal=True) if mark else cells
+        yield self._plain(cells)
 
     def _plain(self, cells: pl.Series) -> pl.Series:
         text = numerals.tidied(cells)
@@ -149,7 +157,8 @@ def read_table(
     naming = _Naming(known, {**file.columns, **(columns or {})})
     grid = _with_units(_grid(file, naming), naming)
     if not naming.score(grid.header):
-        shown = ", ".join(list(known)[:12]) + (" and others" if len(known) > 12 else "")
+        usual = [name for name in known if name == "time_s" or not _TIME_SPELLING.match(name)]
+        shown = ", ".join(usual[:12]) + (" and others" if len(usual) > 12 else "")
         raise InputError(
             f"{file.path} has no header row with any of the expected columns: {shown}. Add one, "
             "or name your columns with --column OLD=NEW."
@@ -161,7 +170,7 @@ def read_table(
         separator=grid.separator,
     )
     if not grid.typed:
-        table = _without_footer(_without_filler(table, grid.header), grid.cut)
+        table = _data_only(table, grid)
     if grid.separator and (long := table.cells[:, -1].str.contains(r"^\s*[^\s#]")).any():
         raise InputError(
             f"{table.place(long.arg_true()[0])} has more cells than the header has names. Put "
@@ -189,12 +198,11 @@ class _Naming:
 
     def __init__(self, known: Collection[str], columns: Mapping[str, str]) -> None:
         self.known = set(known)
-        self.renames = {column_name(old): column_name(new) for old, new in columns.items()}
+        self.renames = {_letters(old): column_name(new) for old, new in columns.items()}
         self._by_letters = {name.replace("_", ""): name for name in known}
 
     def name(self, header: str) -> str:
-        name = column_name(header)
-        name = self.renames.get(name, name)
+        name = self.renames.get(_letters(header)) or column_name(header)
         # "Speed (km/h)" and "SpeedKmh" are speed_kmh, but "times" is not time_s.
         if name not in self.known and ("_" in name or re.search("[a-z][A-Z]", header)):
             return self._by_letters.get(name.replace("_", ""), name)
@@ -203,6 +211,10 @@ class _Naming:
     def score(self, row: Sequence[str]) -> int:
         words = (cell for cell in row if cell and (self.renames or not cell[0].isdigit()))
         return len({self.name(cell) for cell in words} & self.known)
+
+
+def _letters(header: str) -> str:
+    return column_name(header).replace("_", "")
 
 
 def _grid(file: StreamFile, naming: _Naming, *, header_only: bool = False) -> Grid:
@@ -218,70 +230,39 @@ def _with_units(grid: Grid, naming: _Naming) -> Grid:
     units = [cell or "" for cell in grid.cells.row(0)]
     if any(re.match(r"[\s+-]*\d", unit) for unit in units):
         return grid
-    joined = [
-        f"{name} {unit}" if naming.name(f"{name} {unit}") in naming.known else name
-        for name, unit in zip(grid.header, units, strict=False)
-    ]
-    if list(map(column_name, joined)) == list(map(column_name, grid.header)):
-        return grid
-    return replace(grid, header=joined, cells=grid.cells.slice(1), first_row=grid.first_row + 1)
+    header, told = list(grid.header), False
+    for at, (cell, unit) in enumerate(zip(grid.header, units, strict=False)):
+        name, letters = naming.name(cell), _letters(unit)
+        stem, _, stated = name.rpartition("_")
+        if letters and naming.name(f"{cell} {unit}") in naming.known:
+            header[at], told = f"{cell} {unit}", True
+        elif letters and stem and letters == stated:
+            told = True
+        elif letters and stem and naming.name(f"{stem} {unit}") in naming.known - {name}:
+            return grid  # the two rows disagree, so the unit is reported as not being a number
+    below = replace(grid, header=header, cells=grid.cells.slice(1), first_row=grid.first_row + 1)
+    return below if told else grid
 
 
-def _without_filler(table: Table, header: Sequence[str]) -> Table:
-    """Drop empty rows, comment lines, and the header where it comes again."""
-    lead = table.cells[:, 0]
-    suspects = (lead.str.contains(r"^(\s*$|#)") | (lead == header[0])).fill_null(True).arg_true()
-    if suspects.is_empty():
-        return table
-    cells = [pl.col(name).fill_null("").str.strip_chars() for name in table.cells.columns]
-    filler = table.cells[suspects].select(
-        pl.all_horizontal(cell == "" for cell in cells)
-        | pl.all_horizontal(c == name.strip() for c, name in zip(cells, header, strict=False))
-        | cells[0].str.contains(r"^#(\s|$)")
-    )
-    kept = pl.repeat(True, len(table), eager=True).scatter(suspects.filter(filler[:, 0]), False)
-    return replace(
-        table, cells=table.cells.filter(kept), row_numbers=table.row_numbers.filter(kept)
-    )
-
-
-def _without_footer(table: Table, cut: bool) -> Table:
-    """Drop the totals and remarks below the data, and a last row that is only part of one."""
-    count, notes = len(table), []
-    while count > max(len(table) - _FOOTER_ROWS, 1):
-        if remark := _remark(table.cells.row(count - 1), table.cells.row(0)):
-            notes.append(f"{table.place(count - 1)}: {remark[:40]!r} is not data, and was skipped.")
-        elif cut and count == len(table):
-            notes.append(
-                f"{table.place(count - 1)}: the file ends inside this row; it was skipped."
-            )
-        else:
-            break
-        count -= 1
+def _data_only(table: Table, grid: Grid) -> Table:
+    if len(filler := filler_rows(table.cells, grid.header)):
+        kept = pl.repeat(True, len(table), eager=True).scatter(filler, False)
+        table = replace(
+            table, cells=table.cells.filter(kept), row_numbers=table.row_numbers.filter(kept)
+        )
+    reasons = footer(table.cells, cut=grid.cut)[::-1]
+    count = len(table) - len(reasons)
+    notes = tuple(f"{table.place(at)}: {why}" for at, why in enumerate(reasons, count))
     cells, row_numbers = table.cells.head(count), table.row_numbers.head(count)
-    return replace(table, cells=cells, row_numbers=row_numbers, notes=tuple(reversed(notes)))
-
-
-def _remark(row: Sequence[str | None], first_row: Sequence[str | None]) -> str | None:
-    """The text that shows `row` to be a total or a remark, and not data like `first_row`."""
-    filled = [
-        (cell.strip(), above or "") for cell, above in zip(row, first_row, strict=True) if cell
-    ]
-    text, above = filled[0]
-    words = re.match(r"[^\w+-]*[^\W\d]{2}", text) and text.lower() not in numerals.MISSING
-    alone = len(filled) == 1 < sum(cell is not None for cell in first_row)
-    under_number = re.fullmatch(r"[\d\s.,:/+TZ-]+", above)
-    prose = " " in text and not re.search(r"\.\w{2,7}$", text)
-    signs = sum(map(bool, (alone, under_number, prose)))
-    return text if words and (signs >= 2 or _SUMMARY.match(text)) else None
+    return replace(table, cells=cells, row_numbers=row_numbers, notes=notes)
 
 
 def _named(table: Table, header: Sequence[str], naming: _Naming) -> pl.DataFrame:
     named: dict[str, pl.Series] = {}
-    renamed = {naming.name(cell) for cell in header if column_name(cell) in naming.renames}
+    renamed = {naming.name(cell) for cell in header if _letters(cell) in naming.renames}
     for cell, column in zip(header, table.cells.get_columns(), strict=False):
         name = naming.name(cell)
-        if not name or (name in renamed and column_name(cell) not in naming.renames):
+        if not name or (name in renamed and _letters(cell) not in naming.renames):
             continue
         if name in named and name in naming.known and not column.equals(named[name]):
             raise InputError(

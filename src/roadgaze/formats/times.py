@@ -28,6 +28,7 @@ _STEMS = (
 _WITH_UNIT = {f"{stem}_{unit}": (stem, per_s) for stem in _STEMS for unit, per_s in _UNITS.items()}
 TIME_COLUMNS = (*_WITH_UNIT, "time_dmy", "time_mdy", "datetime", "date_time", *_STEMS, "date")
 """The names of a time column, most telling first."""
+_EXACT = 2.0**53
 _UNIX_S = (6e8, 4.2e9)
 """1989 to 2103: no log that counts from its own start gets this far."""
 
@@ -70,7 +71,7 @@ def timed(table: Table, rows: pl.DataFrame, notes: Notes) -> TimedTable:
     _check(table, column, ticks, notes)
     # Subtracting before dividing keeps every digit of Unix nanoseconds.
     first = 0 if ticks.clock == "scene" else cast(float, ticks.values.min())
-    seconds = ((ticks.values - first).cast(pl.Float64).to_numpy() / ticks.per_s).astype(float)
+    seconds = (ticks.values - first).cast(pl.Float64).to_numpy() / ticks.per_s
     time_s = pl.Series("time_s", seconds, nan_to_null=True)
     rows = pl.DataFrame([time_s, *rows.drop("time_s", strict=False)]).drop_nulls("time_s")
     if not rows["time_s"].is_sorted():
@@ -91,10 +92,11 @@ def _ticks(table: Table, column: str, notes: Notes) -> _Ticks:
         return _dated(table, column, stamps, notes)
     if cells.drop_nulls().head(20).cast(pl.String, strict=False).str.contains(r"\d:\d\d").any():
         return _dated(table, column, _stamps(table, column), notes)
-    values = table.integers(column)
-    if values is None:
-        values = table.numbers(column)
-        values = values.set(values.is_infinite().fill_null(False), None)
+    values = table.numbers(column)
+    if (infinite := values.is_infinite()).any():
+        values = values.scatter(infinite.arg_true(), None)
+    if cast(float, values.max() or 0) > _EXACT and (exact := table.integers(column)) is not None:
+        values = exact
     stem, per_s = _WITH_UNIT.get(column, (column, None))
     unix_per_s = unix_ticks_per_s(
         cast(float, values.gather_every(len(values) // 999 + 1).median() or 0)

@@ -72,7 +72,7 @@ class VideoFile(Video):
 
     @cached_property
     def times_s(self) -> Floats:
-        return (self._index.ticks - self._index.ticks[0]) * self._tick_s
+        return cast(Floats, (self._index.ticks - self._index.ticks[0]) * self._tick_s)
 
     def frames(self, start_s: float = 0.0) -> Iterator[Frame]:
         at = int(np.searchsorted(self.times_s, start_s - TOLERANCE_S))

@@ -72,7 +72,7 @@ def read_index(
             read_s = float(shown[-1] - shown[0] + np.median(steps)) * tick_s
             notes.add(
                 f"{path} is cut short: {len(shown)} frames ({read_s:.2f} s of the {stated_s:.2f} s "
-                "in its header) are readable, and the rest is lost."
+                "in its header) are readable. Unless the header is wrong, the rest is lost."
             )
     return VideoIndex(shown, np.array(keys, np.int64))
 

@@ -48,7 +48,8 @@ def inspect_drive(spec: DriveSpec, *, decode: bool = False) -> Inspection:
         drive = open_spec(spec)
     except InputError as error:
         return Inspection(spec.name, facts, {}, errors=[str(error)])
-    streams, errors, times_s = {}, [], np.zeros(0)
+    streams, errors = {}, []
+    times_s: Floats = np.zeros(0)
     for name, describe in _DESCRIBERS.items():
         try:
             if (stream := getattr(drive, name)) is not None:
@@ -69,7 +70,7 @@ def inspect_drive(spec: DriveSpec, *, decode: bool = False) -> Inspection:
         streams,
         frames=len(times_s),
         duration_s=_duration_s(times_s),
-        assumed=_assumed(drive),
+        assumed=assumed_lines(drive.camera),
         warnings=drive.notes.lines(),
         errors=list(dict.fromkeys(errors)),
     )
@@ -101,7 +102,7 @@ def overview(drives: Sequence[Inspection], width: int) -> str:
     ]
     assumed = Counter(line for drive in drives for line in drive.assumed)
     parts = {"assumed": [f"{line}, in {_counted(n, 'drive')}" for line, n in assumed.items()]}
-    parts |= {drive.name: drive.warnings for drive in drives}
+    parts |= {drive.name: list(drive.warnings) for drive in drives}
     failed = sum(bool(drive.errors) for drive in drives)
     total = f"{_counted(len(drives), 'drive')}, {_clock(sum(d.duration_s for d in drives))} in all"
     warned = sum(bool(drive.warnings) for drive in drives)
@@ -145,8 +146,8 @@ def _facts(drive: Drive) -> dict[str, list[str]]:
     return facts | {role: [str(path)] for role, path in drive.files.items()}
 
 
-def _assumed(drive: Drive) -> list[str]:
-    camera = drive.camera
+def assumed_lines(camera: Camera) -> list[str]:
+    """Each value that was assumed, with the option that states it."""
     lines = {
         "width_px": f"{camera.width_px}×{camera.height_px} frames (--frame-size)",
         "fps": f"{camera.fps:.4g} fps (--fps)",
