@@ -70,8 +70,10 @@ class Task:
             raise
         except InputError as error:
             return Failed(str(error), bad_input=True)
-        except (OSError, MemoryError) as error:
-            return Failed(f"{type(error).__name__}: {error}")
+        except OSError as error:
+            return Failed(f"{error}.")
+        except MemoryError:
+            return Failed("Memory ran out. Try fewer --jobs.")
         except BaseException as error:  # a panic in Polars is not an Exception
             return Failed(f"{type(error).__name__}: {error}", trace=traceback.format_exc())
 

@@ -63,9 +63,10 @@ def run_predict(
 def _predict_drive(
     named: "NamedModel", video: bool, drive: "Drive", folder: Path, tick: "Tick"
 ) -> dict[str, Any]:
+    from roadgaze.render.inspection import assumed_lines
     from roadgaze.render.prediction import write_prediction
 
     write_prediction(named.model, drive, folder, video=video, tick=tick)
-    if assumed := drive.camera.assumptions():
-        drive.notes.add(f"Assumed: {assumed}.")
+    if assumed := assumed_lines(drive.camera):
+        drive.notes.add(f"Assumed {', '.join(assumed)}.")
     return {}

@@ -39,7 +39,8 @@ def heat_levels(density: Floats) -> Floats:
     total = density.sum(dtype=np.float64)
     if not 0 < total < np.inf:
         return np.zeros(density.shape, np.float32)
-    share = (density / total).astype(np.float32)
+    # Without this blur, a density that fills a single cell would be too faint to see.
+    share = cv2.GaussianBlur((density / total).astype(np.float32), (5, 5), 0.6)
     unit = np.exp(1 + np.sum(share * np.log(np.maximum(share, 1e-12))))
     excess = np.maximum(share - 1 / share.size, 0) / unit
     return cast(Floats, excess / (excess + 0.7))
@@ -52,7 +53,7 @@ def draw_attention(rgb: Pixels, density: Floats) -> Pixels:
     rows, columns = levels.shape
     zoom = max(_SMOOTH_COLUMNS // columns, 1)
     fine = cv2.resize(levels, (zoom * columns, zoom * rows), interpolation=cv2.INTER_LINEAR)
-    fine = cv2.convertScaleAbs(cv2.GaussianBlur(fine, (0, 0), 0.45 * zoom), alpha=300)
+    fine = cv2.convertScaleAbs(cv2.GaussianBlur(fine, (0, 0), 0.35 * zoom), alpha=300)
     heat = cv2.resize(fine, (width, height), interpolation=cv2.INTER_LINEAR)
     left, top, box_width, box_height = cv2.boundingRect(heat)
     picture = rgb.copy()

@@ -1,4 +1,4 @@
-"""What perfect sensors and annotators would record. Tables are timed from the window's start."""
+"""What perfect sensors would record. Tables are timed from the window's start."""
 
 from collections.abc import Callable, Sequence
 from itertools import product
@@ -9,12 +9,12 @@ import polars as pl
 from roadgaze.core.arrays import Bools, Floats
 from roadgaze.core.labels import INTERSECTION_SCHEMA, longitudinal_of
 from roadgaze.core.route import EARTH_RADIUS_M
+from roadgaze.formats.objects import BOX_COLUMNS
 from roadgaze.simulate.scenario import TURN_STARTS_S, Scenario, Trajectory, turned
 from roadgaze.simulate.town import Actor, footprint_m
 from roadgaze.simulate.view import View
 
 ORIGIN_LAT_LON = (45.0, 10.0)
-BOX_COLUMNS = ("left_px", "top_px", "right_px", "bottom_px")
 _RANGE_M = 70.0
 _TURNING_DPS = 2.0
 _JUNCTION_NOTICED_S = 6.2
