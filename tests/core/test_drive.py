@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 from roadgaze import Attention, Camera, Drive, InputError, Route
+from roadgaze.core.areas import Area, kind_of
 from roadgaze.core.attention import cells_of
 from roadgaze.core.errors import needs_extra
 from roadgaze.core.route import local_metres
@@ -68,6 +69,14 @@ def test_cells_and_peaks_are_each_others_inverse_and_edges_catch_the_rest():
     log_density = np.full((36, 64), -9.0)
     log_density[2, 1] = 0
     assert Attention(0, log_density).peak_px(CAMERA.size_wh) == (15, 25)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("Scene", "road"), ("wing mirror", "mirror"), ("phone", "interior"), ("sign", "road")],
+)
+def test_an_areas_kind_is_stated_known_or_told_by_its_name(name, kind):
+    assert kind_of(name, [Area("sign", "road")]) == kind
 
 
 def test_a_missing_extra_gives_the_line_that_installs_it():

@@ -2,6 +2,7 @@ import pytest
 
 import roadgaze as rg
 from roadgaze.core.areas import Area
+from roadgaze.formats.drive_toml import read_options
 from tests.formats.films import film
 
 DRIVE = """
@@ -141,3 +142,10 @@ FAULTS = {
 def test_a_fault_is_named_with_its_place(folder, old, new, message):
     with pytest.raises(rg.InputError, match=message):
         opened(folder, DRIVE.replace(old, new))
+
+
+def test_the_example_in_the_docs_is_a_valid_file(tmp_path, pytestconfig):
+    page = (pytestconfig.rootpath / "docs" / "inputs.md").read_text("utf-8")
+    (tmp_path / "drive.toml").write_text(page.split("```toml")[1].split("```")[0], "utf-8")
+    options = read_options(tmp_path / "drive.toml")
+    assert (options["telemetry_offset_s"], len(options["areas"])) == (-12.5, 2)

@@ -79,6 +79,7 @@ def test_a_phones_photograph_is_upright(tmp_path):
     Image.fromarray(numbered(5)).rotate(90, expand=True).save(tmp_path / "a.jpg", exif=exif)
     drive = rg.open_drive(tmp_path / "a.jpg")
     assert (drive.camera.size_wh, numbers(drive)) == ((64, 48), [5])
+    assert number_of(next(drive.video.frames()).luma()) == 5
 
 
 @pytest.mark.parametrize("content", [b"", b"text"])

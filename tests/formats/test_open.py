@@ -54,6 +54,13 @@ def test_a_log_on_its_own_clock_needs_an_offset(video, tmp_path):
     assert drive.telemetry["time_s"].to_list() == [-1.5, 0.5]
 
 
+def test_labels_of_another_time_are_refused_unless_they_last_into_the_scene(video):
+    labels = pl.DataFrame({"time_s": [-9], "end_s": [1], "lateral": ["turn_left"]})
+    assert len(rg.open_drive(video, labels=labels).labels) == 1
+    with pytest.raises(rg.InputError, match=r"covers -19\.00 to -9\.00 s"):
+        rg.open_drive(video, labels=labels, labels_offset_s=-10).labels  # noqa: B018
+
+
 def test_an_offset_moves_every_time_of_a_segment(video, tmp_path):
     segments = write(tmp_path / "tasks.csv", "name,start_s,end_s\nradio,1,2\n")
     drive = rg.open_drive(video, segments=segments, segments_offset_s=-1)

@@ -143,6 +143,8 @@ REFUSED = {
     "not a date": (("time", "2024-05-21T14:30:00Z", "2024-13-45T14:30:00Z"), "row 3.*not a time"),
     "seconds dropped": (("time", "21/05/2024 14:30", "21/05/2024 14:30"), "without seconds"),
     "digits dropped": (("timestamp", "1.7163E+12", "1.7163E+12"), "rounded by a spreadsheet"),
+    "days as numbers": (("time", 45433.60417, 45433.60418), "dates as numbers of days"),
+    "s called ms": (("time_ms", UNIX, UNIX + 0.1), "another unit.*--column time_ms=timestamp"),
     "a stray time": (("time_s", 0, 1, 2, 1e8), "row 5.*limit of 7 days"),
     "ms called s": (("time_s", UNIX * 1000, UNIX * 1000 + 40), "unit in the column's name"),
 }

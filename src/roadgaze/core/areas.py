@@ -1,5 +1,6 @@
 """Where gaze can fall: the names in a gaze table's `area` column, and areas drawn by the user."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -23,6 +24,8 @@ KNOWN_AREAS: dict[str, AreaKind] = {
     "dashboard": "interior",
     "interior": "interior",
 }
+_ROAD_WORDS = re.compile(r"road|wind(screen|shield)|forward|ahead|traffic|street|^front$")
+_AWAY_WORDS = re.compile(r"(?<![a-z])(off|no[nt]?|away)([^a-z]|road)")
 
 
 @dataclass(frozen=True)
@@ -37,3 +40,13 @@ class Area:
 def area_kinds(areas: Sequence[Area] = ()) -> dict[str, AreaKind]:
     """The kind of each area name that roadgaze knows or that `areas` defines."""
     return KNOWN_AREAS | {area.name: area.kind for area in areas}
+
+
+def kind_of(name: str, areas: Sequence[Area] = ()) -> AreaKind:
+    """An area's stated or known kind; else a mirror or road if its name says so; else interior."""
+    if kind := area_kinds(areas).get(name) or KNOWN_AREAS.get(name.lower()):
+        return kind
+    if "mirror" in name.lower():
+        return "mirror"
+    on_road = _ROAD_WORDS.search(name.lower()) and not _AWAY_WORDS.search(name.lower())
+    return "road" if on_road else "interior"

@@ -60,6 +60,8 @@ def check_overlap(rows: pl.DataFrame, frame_times_s: Floats, *, source: str, str
     if rows.is_empty():
         return
     first_s, last_s = rows["time_s"][0], rows["time_s"][-1]
+    if "end_s" in rows.columns:
+        last_s = max(last_s, rows["end_s"].max() or last_s)
     if first_s > frame_times_s[-1] + TOLERANCE_S or last_s < frame_times_s[0] - TOLERANCE_S:
         raise InputError(
             f"{source} covers {first_s:.2f} to {last_s:.2f} s of scene time, but the scene covers "

@@ -1,5 +1,6 @@
 """`attention.h5`: a log density for every frame, with what produced it."""
 
+import io
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,17 +18,44 @@ _CHUNK_BYTES = 1 << 19
 _READ_BYTES = 1 << 23
 
 
+class _Disk(io.FileIO):
+    """Holds a failed write back until `check`, since HDF5 crashes the process after meeting one."""
+
+    _error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        unwritten = memoryview(data)
+        try:
+            while unwritten and self._error is None:
+                unwritten = unwritten[super().write(unwritten) :]
+        except OSError as error:
+            self._error = error
+        return len(data)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self._error = error
+            return 0
+
+    def check(self) -> None:
+        if self._error is not None:
+            raise self._error
+
+
 class AttentionWriter:
     """Appends blocks to an open file."""
 
-    def __init__(self, file: h5py.File) -> None:
-        self._file = file
+    def __init__(self, file: h5py.File, disk: _Disk) -> None:
+        self._file, self._disk = file, disk
 
     def write(self, block: AttentionBlock) -> None:
         if not len(block):
             return
         self._append("time_s", block.time_s.astype(np.float64))
         self._append("log_density", block.log_density.astype(np.float32, copy=False))
+        self._disk.check()
 
     def _append(self, name: str, values: np.typing.NDArray[Any]) -> None:
         row = values.shape[1:]
@@ -44,9 +72,10 @@ class AttentionWriter:
 @contextmanager
 def write_attention(path: Path, attributes: Mapping[str, Any]) -> Iterator[AttentionWriter]:
     """Open `path` for writing, with the format's version and `attributes` on its root."""
-    with h5py.File(path, "w") as file:
+    with _Disk(path, "w+") as disk, h5py.File(disk, "w") as file:
         file.attrs.update({"format_version": FORMAT_VERSION, **attributes})
-        yield AttentionWriter(file)
+        yield AttentionWriter(file, disk)
+    disk.check()
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,12 +27,21 @@ SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 _NUMBER = re.compile(r"[0-9]+")
 
 
-def read_image(path: Path) -> Pixels:
-    """An upright RGB picture, (height, width, 3)."""
+def read_image(path: Path, *, deep: bool = False) -> Pixels:
+    """An upright RGB picture, (height, width, 3).
+
+    `deep` gives it as stored instead: grey stays 2-D, colour is BGR, and 16 bits stay 16.
+    """
+    return _decoded(
+        path, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR if deep else cv2.IMREAD_COLOR_RGB
+    )
+
+
+def _decoded(path: Path, flags: int) -> Pixels:
     with reading(path):
         encoded = np.fromfile(path, np.uint8)
     _check_header(path)
-    image = cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB)
+    image = cv2.imdecode(encoded, flags)
     if image is None:
         raise InputError(f"{path} is not a readable image.")
     return cast(Pixels, image)
@@ -87,10 +96,12 @@ class ImageSequence(Video):
 
     def frames(self, start_s: float = 0.0) -> Iterator[Frame]:
         for at in range(self._times_s.searchsorted(start_s - TOLERANCE_S), len(self._paths)):
-            yield Frame(float(self._times_s[at]), partial(self._read, self._paths[at]))
+            read = partial(self._read, self._paths[at])
+            rgb, luma = partial(read, cv2.IMREAD_COLOR_RGB), partial(read, cv2.IMREAD_GRAYSCALE)
+            yield Frame(float(self._times_s[at]), rgb, luma)
 
-    def _read(self, path: Path) -> Pixels:
-        image = read_image(path)
+    def _read(self, path: Path, flags: int) -> Pixels:
+        image = _decoded(path, flags)
         if image.shape[1::-1] != self.size_wh:
             raise InputError(
                 f"{path} is {image.shape[1]}×{image.shape[0]}, but the frames before it are "

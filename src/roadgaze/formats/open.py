@@ -9,15 +9,13 @@ from roadgaze.core.drive import Drive, Glasses, Notes
 from roadgaze.core.errors import InputError, reading
 from roadgaze.formats import images, video
 from roadgaze.formats.find import find_drives
+from roadgaze.formats.gaze_camera import with_gaze_placed
 from roadgaze.formats.options import DriveOptions, Location
 from roadgaze.formats.readers import (
-    TABLES,
     find_recordings,
-    is_scene_gaze,
-    is_tracker_export,
     read_recording,
 )
-from roadgaze.formats.spec import DriveSpec, StreamFile
+from roadgaze.formats.spec import DriveSpec
 from roadgaze.formats.streams import with_streams
 
 __all__ = ["find_drives", "open_drive", "open_drives", "open_spec"]
@@ -50,7 +48,7 @@ def _open(spec: DriveSpec, notes: Notes) -> Drive:
     with reading(spec.source):
         for path in (file.path for file in spec.streams.values() if file.rows is None):
             path.stat()
-        spec = _with_gaze_placed(spec, notes)
+        spec = with_gaze_placed(spec)
         drive = _scene(spec, notes)
         if "glasses" in spec.streams:
             drive = drive.replace(glasses=partial(_glasses, spec, notes))
@@ -96,39 +94,6 @@ def _stated_camera(camera: Camera, stated: dict[str, object], spec: DriveSpec) -
                 "a frame size or rate only for drives whose files do not hold one."
             )
     return camera.stating(**{name: stated[name] for name in stated.keys() - recorded})
-
-
-def _with_gaze_placed(spec: DriveSpec, notes: Notes) -> DriveSpec:
-    """Decide whose pixels the gaze is in: the scene camera's, or those of glasses beside it."""
-    gaze = spec.streams.get("gaze")
-    if "glasses_gaze" in spec.streams and "glasses" not in spec.streams:
-        return _moved(spec, "glasses_gaze", "glasses")
-    if gaze is None or "glasses_gaze" in spec.streams:
-        return spec
-    if "glasses" in spec.streams:
-        scene_gaze = is_tracker_export(spec.streams["glasses"]) or is_scene_gaze(gaze)
-        return spec if scene_gaze else _moved(spec, "gaze", "glasses_gaze")
-    if not is_tracker_export(gaze) or spec.format not in (TABLES, "video", "images"):
-        return _moved(spec, "gaze", "glasses") if is_tracker_export(gaze) else spec
-    export = find_recordings(gaze.path)[0]
-    if spec.format != TABLES and spec.camera.get("mount") != "head":
-        own = read_recording(export, notes).video
-        if own is None or own.path is None or not own.path.samefile(spec.source):
-            return _moved(spec, "gaze", "glasses")
-    if gaze.offset_s is not None:
-        return spec
-    # The glasses are the scene camera, so their export is the drive.
-    streams = {role: file for role, file in spec.streams.items() if role != "gaze"}
-    if spec.format != TABLES:
-        streams["video"] = StreamFile(spec.source)
-    return replace(
-        spec, source=export.source, format=export.format, options=export.options, streams=streams
-    )
-
-
-def _moved(spec: DriveSpec, role: str, to: str) -> DriveSpec:
-    streams = {to if name == role else name: file for name, file in spec.streams.items()}
-    return replace(spec, streams=streams)
 
 
 def _glasses(spec: DriveSpec, notes: Notes) -> Glasses:

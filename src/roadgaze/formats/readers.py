@@ -84,12 +84,3 @@ def table_roles(path: Path, columns: Mapping[str, str]) -> list[str]:
     # Beside telemetry, a bare position or angle is the vehicle's.
     own = [name for name in names if name not in ("x", "y", "yaw", "yaw_deg")]
     return ["telemetry", "gaze"] if gaze.holds(own) else ["telemetry"]
-
-
-def is_tracker_export(file: StreamFile) -> bool:
-    return file.rows is None and bool(trackers.find(file.path))
-
-
-def is_scene_gaze(file: StreamFile) -> bool:
-    """Whether `roadgaze truth` wrote this gaze, which is then always in the scene frame."""
-    return file.rows is None and gaze.is_fixations_file(file.path)

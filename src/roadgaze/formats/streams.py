@@ -64,7 +64,7 @@ def _joined(
     table = _read(role, file, drive)
     start = drive.start_unix_s
     rows = to_scene_time(table, stream=role, scene_start_unix_s=start, offset_s=file.offset_s)
-    if role not in (*_CONTINUOUS, "objects") or rows.is_empty() or len(scene_times_s()) < 2:
+    if role == "segments" or rows.is_empty() or len(scene_times_s()) < 2:
         return rows
     scene_s = scene_times_s()
     check_overlap(rows, scene_s, source=table.source, stream=role)

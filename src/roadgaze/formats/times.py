@@ -28,6 +28,7 @@ _STEMS = (
 _WITH_UNIT = {f"{stem}_{unit}": (stem, per_s) for stem in _STEMS for unit, per_s in _UNITS.items()}
 TIME_COLUMNS = (*_WITH_UNIT, "time_dmy", "time_mdy", "datetime", "date_time", *_STEMS, "date")
 """The names of a time column, most telling first."""
+_SERIAL_DAYS = (32_500, 74_000)
 _EXACT = 2.0**53
 _UNIX_S = (6e8, 4.2e9)
 """1989 to 2103: no log that counts from its own start gets this far."""
@@ -97,13 +98,24 @@ def _ticks(table: Table, column: str, notes: Notes) -> _Ticks:
         values = values.scatter(infinite.arg_true(), None)
     if cast(float, values.max() or 0) > _EXACT and (exact := table.integers(column)) is not None:
         values = exact
+    return _counted(table, column, values)
+
+
+def _counted(table: Table, column: str, values: pl.Series) -> _Ticks:
+    """Plain numbers, whose unit is in the column's name or shows in the size of a Unix time."""
     stem, per_s = _WITH_UNIT.get(column, (column, None))
-    unix_per_s = unix_ticks_per_s(
-        cast(float, values.gather_every(len(values) // 999 + 1).median() or 0)
-    )
-    if unix_per_s and (per_s or unix_per_s) == unix_per_s and (per_s or _paced(values, unix_per_s)):
-        # A receiver writes 0 until it has a fix.
-        return _Ticks(values.set((values == 0).fill_null(False), None), unix_per_s, "absolute")
+    usual = cast(float, values.gather_every(len(values) // 999 + 1).median() or 0)
+    step = cast(float, values.filter(values != 0).head(1000).unique().sort().diff().median() or 0)
+    unix_per_s = unix_ticks_per_s(usual)
+    # A device's µs counter can look like Unix seconds, but its rows would be minutes apart.
+    if unix_per_s and (per_s == unix_per_s or (per_s is None and step <= 60 * unix_per_s)):
+        unfixed = (values == 0).arg_true()  # a receiver writes 0 until it has a fix
+        return _Ticks(values.scatter(unfixed, None), unix_per_s, "absolute")
+    if per_s is None and _SERIAL_DAYS[0] < usual < _SERIAL_DAYS[1] and 0 < step < 1e-3:
+        raise InputError(
+            f"{table.path}: the column {column} holds a spreadsheet's dates as numbers of days. "
+            "Format it as a date and time, and save it as xlsx."
+        )
     if per_s is None:
         units = ("time_s", "time_ms", "time_us", "time_ns")
         raise InputError(
@@ -111,13 +123,12 @@ def _ticks(table: Table, column: str, notes: Notes) -> _Ticks:
             f"{table.advice(column, *units)} Those count from the first scene frame; for a clock "
             "of its own, use timestamp_s, timestamp_ms and so on."
         )
+    if unix_per_s and 0 < step < min(per_s / 1000, 60 * unix_per_s):
+        raise InputError(
+            f"{table.path}: the column {column} holds Unix times in another unit than its name "
+            f"says. {table.advice(column, 'timestamp')}"
+        )
     return _Ticks(values, per_s, "scene" if stem in _SCENE_STEMS else "own")
-
-
-def _paced(values: pl.Series, per_s: int) -> bool:
-    """Whether rows come at least once a minute; a device's µs counter can look like Unix time."""
-    steps = values.head(1000).unique().sort().diff()
-    return cast(float, steps.min() or 0) <= 60 * per_s
 
 
 def _stamps(table: Table, column: str) -> Stamps:

@@ -1,0 +1,56 @@
+"""Whose pixels a drive's gaze is in: the scene camera's, or those of glasses beside it."""
+
+from dataclasses import replace
+
+from roadgaze.core.drive import Notes
+from roadgaze.formats import trackers
+from roadgaze.formats.gaze import is_fixations_file
+from roadgaze.formats.readers import TABLES, read_recording
+from roadgaze.formats.spec import DriveSpec, StreamFile
+
+
+def with_gaze_placed(spec: DriveSpec) -> DriveSpec:
+    """The spec in which `gaze` is the scene camera's, and `glasses_gaze` has its `glasses`."""
+    gaze, glasses = spec.streams.get("gaze"), spec.streams.get("glasses")
+    if "glasses_gaze" in spec.streams:
+        return spec if glasses else _moved(spec, "glasses_gaze", "glasses")
+    if gaze is None:
+        return spec
+    if glasses:
+        projected = gaze.rows is None and is_fixations_file(gaze.path)
+        return spec if projected or _exports(glasses) else _moved(spec, "gaze", "glasses_gaze")
+    exports = _exports(gaze)
+    if len(exports) != 1:
+        return spec
+    if not _filmed_the_scene(exports[0], spec):
+        return _moved(spec, "gaze", "glasses")
+    return spec if gaze.offset_s is not None else _as_source(exports[0], spec)
+
+
+def _exports(file: StreamFile) -> list[DriveSpec]:
+    return trackers.find(file.path) if file.rows is None else []
+
+
+def _filmed_the_scene(export: DriveSpec, spec: DriveSpec) -> bool:
+    """Whether the drive has no other camera than the glasses of this export."""
+    if spec.format not in (TABLES, "video", "images") or "video" in spec.streams:
+        return False
+    if spec.format == TABLES or spec.camera.get("mount") == "head":
+        return True
+    own = read_recording(export, Notes()).video
+    return own is not None and own.path is not None and own.path.samefile(spec.source)
+
+
+def _as_source(export: DriveSpec, spec: DriveSpec) -> DriveSpec:
+    """The export as the drive, so that its camera and clock count, with the other streams."""
+    streams = {role: file for role, file in spec.streams.items() if role != "gaze"}
+    if spec.format != TABLES:
+        streams["video"] = StreamFile(spec.source)
+    return replace(
+        spec, source=export.source, format=export.format, options=export.options, streams=streams
+    )
+
+
+def _moved(spec: DriveSpec, role: str, to: str) -> DriveSpec:
+    streams = {to if name == role else name: file for name, file in spec.streams.items()}
+    return replace(spec, streams=streams)
