@@ -37,7 +37,7 @@ def action_counts(root: Path, runs: Iterable[int], without: Iterable[str] = ()) 
     return counts
 
 
-def covered_tracks(root: Path) -> list[Drive]:
+def bdda_tracks(root: Path) -> list[Drive]:
     """The BDD-A sheets, with the San Francisco extract."""
     sheets = root / "annotations" / "BDD-A" / "vehicle_data"
     return open_drives(sheets, osm=root / "osm" / "san-francisco.osm")
@@ -83,10 +83,12 @@ def main() -> None:
             f"Runs {name}: longitudinal {counts['agreed'] / counts['frames']:.1%}, "
             f"turn F1 {f1(counts):.3f} {dict(counts)}"
         )
-    drives, misses = covered_tracks(data()), []
+    drives, misses = bdda_tracks(data()), []
     tuned = junction_counts([d for d in drives if int(d.name) % 4 == 0], misses)
     others = junction_counts([d for d in drives if int(d.name) % 4], misses)
     parts = {"ids divisible by 4": tuned, "the others": others, "all": tuned + others}
+    fixes = (d.replace(telemetry=d.telemetry.select("time_s", "lat", "lon")) for d in drives)
+    parts["all, positions only"] = junction_counts(fixes)
     print(
         pl.DataFrame([{"BDD-A": name, **counts} for name, counts in parts.items()])
         .with_columns(

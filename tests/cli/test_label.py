@@ -130,4 +130,4 @@ def test_a_drive_with_nothing_to_label_is_refused(roadgaze, tmp_path):
     (tmp_path / "pedals.csv").write_text("time_s,brake\n0,0\n1,1\n")
     outcome = roadgaze("label", tmp_path / "pedals.csv", "-o", tmp_path / "out")
     assert outcome.status == 2
-    assert "has no speeds, positions or labels" in outcome.err
+    assert "has nothing to label" in outcome.err

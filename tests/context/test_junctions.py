@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.accuracy.labels import covered_tracks, junction_counts
+from benchmarks.accuracy.labels import bdda_tracks, junction_counts
 from roadgaze.context.labelling import label_drive
 from roadgaze.core.errors import InputError
 from tests.streets import drive_of, grid, track, way, write_osm
@@ -188,7 +188,7 @@ def test_a_u_turn_in_the_street_meets_the_junction_again(tmp_path):
 
 
 def test_bdda_intersections_are_found_in_san_francisco(data):
-    counts = junction_counts(covered_tracks(data))
+    counts = junction_counts(bdda_tracks(data))
     assert counts["labelled"] >= 36
     assert counts["matched"] / counts["labelled"] >= 0.85
     assert counts["matched"] / counts["found"] >= 0.7

@@ -80,3 +80,8 @@ def test_drift_while_standing_is_no_motion():
     assert events(labels) == []
     standing = labels.filter(pl.col("time_s").is_between(24, 76))
     assert (standing["longitudinal"] == "stopped").mean() > 0.9
+
+
+def test_lone_fixes_are_no_stops():
+    telemetry = track(3000, hz=1).gather_every(60).select("time_s", "lat", "lon")
+    assert label_drive(drive_of(telemetry)).labels["longitudinal"].count() == 0

@@ -126,3 +126,9 @@ def test_without_steering_or_yaw_rate_lane_changes_are_unknown():
 def test_fixes_rounded_to_ten_metres_make_no_turn(heading_deg):
     telemetry = track(400, heading_deg=heading_deg, hz=1)
     assert lateral(telemetry.select("time_s", pl.col("lat", "lon").round(4))) == []
+
+
+def test_waiting_at_the_start_of_a_turn_is_not_turning():
+    kmh = [(0, 18), (18, 18), (22, 0), (60, 0), (64, 18)]
+    [(_, first_s, _)] = lateral(track(99, (90, 10), 100, kmh=kmh))
+    assert first_s == pytest.approx(60, abs=0.5)

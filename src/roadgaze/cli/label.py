@@ -27,8 +27,8 @@ def label(
     from roadgaze.context.summary import summarize
     from roadgaze.render.labels import print_summary, write_labels, write_summary
 
-    settings = {"auto": auto, "picture": picture}
-    finished = batch.run("label", drives, partial(write_labels, **settings), settings)
+    job = partial(write_labels, auto=auto, picture=picture)
+    finished = batch.run("label", drives, job, job.keywords)
     if finished:
         tallies = {each.spec.name: each.summary for each in finished}
         summary = summarize(tallies.values())

@@ -12,19 +12,21 @@ import polars as pl
 
 from roadgaze.context.lane_changes import find_lane_changes, yaw_rate_of
 from roadgaze.context.local import local_context, present_at
-from roadgaze.context.motion import STOPPED_KMH, Motion, halts, motion_of
+from roadgaze.context.motion import RATE_HZ, STOPPED_KMH, Motion, halts, motion_of
 from roadgaze.context.path import path_of_motion
 from roadgaze.context.supplied import Supplied, supplied_labels
 from roadgaze.context.survey import Survey, survey
 from roadgaze.core.arrays import Bools, Floats
 from roadgaze.core.drive import Drive
 from roadgaze.core.labels import INTERSECTION_SCHEMA, located, longitudinal_of, positions_m
+from roadgaze.core.runs import runs_of
 
 Source = Literal["supplied", "derived", "unknown"]
 LEAD_S = {"right_of_way": 1.0, "yield": 3.88}
 """How long before entry a derived intersection starts. A yield's is the median of the 75 yields
 that Kotseruba and Tsotsos labelled in DR(eye)VE's runs 01-37."""
 _CREEPING_KMH = 5.0
+_TURN_END_SHARE, _WAIT_S = 0.25, 5.0
 _ROLLING_KMH, _STEADY_KMH = 3.0, 0.5
 _ABOUT_TO_M, _ABOUT_TO_S = 5.0, 2.0
 
@@ -67,6 +69,13 @@ def label_drive(drive: Drive, *, auto: bool = False) -> Labelling:
         given.lateral.fill_null(derived.labels["lateral"]),
         given.longitudinal.fill_null(derived.labels["longitudinal"]),
     )
+    for column in (given.lateral, given.longitudinal):
+        if 0 < column.count() < labels[column.name].count():
+            first_s = labels.filter(column.is_null() & labels[column.name].is_not_null())[0, 0]
+            drive.notes.add(
+                f"{drive.name}: {labels[column.name].count() - column.count()} frames, the first at "
+                f"{first_s:.2f} s, have no supplied {column.name} label, so theirs was derived."
+            )
     intersections, mapped = derived.intersections, derived.mapped
     if given.intersections is not None:
         intersections, mapped = given.intersections.drop("action"), given.mapped
@@ -102,15 +111,11 @@ def _derive(drive: Drive, *, use_map: bool) -> _Derived:
     halted = np.column_stack([along_m, motion.speed_kmh])[halts(motion)]
     found = survey(path, drive, use_map=use_map, halts=halted)
     index = path.index_at(along_m)
-    lateral = found.lateral.gather(index)
-    lateral = lateral.set(
-        lateral.is_null() & pl.Series(motion.speed_kmh < _CREEPING_KMH), "straight"
-    )
-    lateral = lateral.set(pl.Series(np.isnan(motion.speed_kmh)), None)
-    if sees_lane_changes:
-        for label, start, stop in find_lane_changes(yaw_rate_dps, motion.speed_kmh):
-            if (lateral[start:stop] == "straight").all():
-                lateral.scatter(np.arange(start, stop), label)
+    lateral = _lateral(found.lateral.gather(index), along_m, motion.speed_kmh)
+    swerves = find_lane_changes(yaw_rate_dps, motion.speed_kmh) if sees_lane_changes else []
+    for label, start, stop in swerves:
+        if (lateral[start:stop] == "straight").all():
+            lateral.scatter(np.arange(start, stop), label)
     speed_kmh, acceleration_ms2, east_m, north_m, sample = (
         pl.Series(motion.at(times_s, values), nan_to_null=True)
         for values in (
@@ -137,6 +142,19 @@ def _derive(drive: Drive, *, use_map: bool) -> _Derived:
     )
 
 
+def _lateral(by_place: pl.Series, along_m: Floats, speed_kmh: Floats) -> pl.Series:
+    """A wait at either end of a turn is not part of it. One in its middle is."""
+    straight = by_place.is_null().to_numpy() & (speed_kmh < _CREEPING_KMH)
+    for start, stop in runs_of((by_place != "straight").fill_null(False).to_numpy()):
+        way_m = along_m[start:stop] - along_m[start]
+        stands = speed_kmh[start:stop] <= STOPPED_KMH
+        stands &= stands.sum() > _WAIT_S * RATE_HZ
+        early = stands & (way_m < _TURN_END_SHARE * way_m[-1])
+        late = stands & (way_m > (1 - _TURN_END_SHARE) * way_m[-1])
+        straight[start:stop] = (np.cumsum(early[::-1])[::-1] + np.cumsum(late)) > 0
+    return by_place.set(pl.Series(straight), "straight").set(pl.Series(np.isnan(speed_kmh)), None)
+
+
 def _timed_junctions(
     found: Survey, motion: Motion, along_m: Floats, times_s: Floats
 ) -> pl.DataFrame:
@@ -152,7 +170,7 @@ def _timed_junctions(
     entered = (entry_m >= frames_m[0]) & (entry_m <= frames_m[-1] + rolling_on * about_to_m)
     return found.junctions.select(
         time_s=pl.Series(
-            times_s.take(np.searchsorted(frames_m, entry_m), mode="clip"), dtype=float
+            times_s.take(np.searchsorted(frames_m, entry_m), mode="clip"), dtype=pl.Float64
         ),
         type="type",
         priority="priority",

@@ -82,7 +82,9 @@ def _shift_m(rate_dps: Floats, speed_kmh: Floats) -> float:
 def _steered_dps(steering: Floats, motion: Motion) -> Floats:
     """Steering has no fixed unit, so the heading calibrates it wherever the drive has bends."""
     speed_kmh = motion.speed_kmh
-    turning = steering * speed_kmh / 3.6 / _WHEELBASE_M / (1 + (speed_kmh / _UNDERSTEER_KMH) ** 2)
+    turning: Floats = (
+        steering * speed_kmh / 3.6 / _WHEELBASE_M / (1 + (speed_kmh / _UNDERSTEER_KMH) ** 2)
+    )
     measured_dps = slope(smoothed(motion.heading_deg, RATE_HZ / 2)) * RATE_HZ
     expected = smoothed(turning, RATE_HZ / 2)
     both = known(measured_dps * expected)

@@ -24,7 +24,7 @@ STOPPED_KMH = 1.0
 MEDIAN_S = 0.6
 _MEAN_S = 1.6
 _SPEED_TOLERANCE_KMH = 2.25
-_TRACK_SIGMA_S = 1.2
+_TRACK_SIGMA_S, _LONE_FIX_S = 1.2, 0.2
 _DRIFT_M, _DRIFT_S = 3.0, 6.0
 _COURSE_FROM_KMH = 3.0
 _FASTEST_TURN_DPS, _GRIP_MS2 = 60.0, 6.0
@@ -148,7 +148,8 @@ def _grid_s(time_s: Floats) -> Floats:
         np.arange(round(part[0] * RATE_HZ) - margin, round(part[-1] * RATE_HZ) + margin)
         for part in parts
     ]
-    return np.concatenate(ticks) / RATE_HZ
+    grid_s: Floats = np.concatenate(ticks) / RATE_HZ
+    return grid_s
 
 
 def _median(time_s: Floats, values: Floats) -> Floats:
@@ -169,6 +170,9 @@ def _position_m(
 
 def _speed_from_track_kmh(position_m: Floats) -> Floats:
     velocity_ms = slope(smoothed(position_m, _TRACK_SIGMA_S * RATE_HZ)) * RATE_HZ
+    for start, stop in runs_of(known(velocity_ms)):
+        if stop - start < _LONE_FIX_S * RATE_HZ:
+            velocity_ms[start:stop] = np.nan
     window = int(_DRIFT_S * RATE_HZ)
     # A standing receiver wanders about but gets nowhere.
     headway_ms = np.hypot(*uniform_filter1d(np.nan_to_num(velocity_ms), window, axis=0).T)

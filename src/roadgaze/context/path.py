@@ -34,7 +34,8 @@ class DrivenPath:
 
     def index_at(self, along_m: Floats) -> Ints:
         """The point nearest to each distance from the start."""
-        return np.rint(along_m / SPACING_M).astype(np.intp).clip(0, len(self) - 1)
+        index: Ints = np.rint(along_m / SPACING_M).astype(np.intp).clip(0, len(self) - 1)
+        return index
 
 
 def path_of_route(route: Route) -> DrivenPath:

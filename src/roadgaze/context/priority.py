@@ -78,7 +78,8 @@ def _signs_before(leg: Leg, network: Network) -> set[Sign]:
 
 def _outward(leg: Leg, network: Network) -> Iterator[tuple[Leg, float, float]]:
     """The legs up to the next junction, with the way from this one and on to that one."""
-    steps, away_m = [], 0.0
+    steps: list[tuple[Leg, float]] = []
+    away_m = 0.0
     while (away_m := away_m + leg.length_m) <= 2 * _SIGN_REACH_M:
         onward = [other for end, other in network.legs[leg.end].items() if end != leg.start]
         onward = [other for other in onward if counts(other)] or onward

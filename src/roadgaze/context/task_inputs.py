@@ -33,7 +33,7 @@ def task_inputs(drive: Drive, *, auto: bool = False) -> Columns:
     Unknown numbers are NaN and unknown words None. `auto` ignores supplied labels.
     """
     times_s, route, given = drive.frame_times_s, drive.route, supplied_labels(drive, auto=auto)
-    present = present_at(times_s, drive.telemetry, route and route.origin_lat_lon)
+    present = present_at(times_s, drive.telemetry, route.origin_lat_lon if route else None)
     action, intersections, mapped = given.lateral, given.intersections, given.mapped
     if intersections is None:
         intersections = INTERSECTION_SCHEMA.to_frame().with_columns(action=pl.lit(None, pl.String))

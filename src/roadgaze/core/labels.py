@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from roadgaze.core.arrays import Floats
+from roadgaze.core.arrays import Floats, Ints
 from roadgaze.core.clock import TOLERANCE_S, frame_showing
 from roadgaze.core.route import local_metres
 
@@ -41,7 +41,7 @@ def labels_at(labels: pl.DataFrame, times_s: Floats) -> pl.DataFrame:
     """
     starts_s = labels["time_s"].to_numpy()
     if "end_s" in labels.columns:
-        index = np.searchsorted(starts_s, times_s + TOLERANCE_S, side="right") - 1
+        index: Ints = np.searchsorted(starts_s, times_s + TOLERANCE_S, side="right") - 1
         index[times_s + TOLERANCE_S >= labels["end_s"].to_numpy()[index]] = -1
     else:
         index = frame_showing(times_s, starts_s)
@@ -60,7 +60,9 @@ def positions_m(
         if (fixed := np.isfinite(fixes).all(axis=1)).any():
             lat, lon = fixes[fixed.argmax()].tolist()
             origin = origin_lat_lon or (lat, lon)
-            return np.where(fixed[:, None], local_metres(*fixes.T, origin), np.nan), origin
+            return np.where(
+                fixed[:, None], local_metres(fixes[:, 0], fixes[:, 1], origin), np.nan
+            ), origin
     if {"x_m", "y_m"} <= {*table.columns}:
         fixes = table.select("x_m", "y_m").cast(pl.Float64).to_numpy()
         return np.where(np.isfinite(fixes).all(axis=1, keepdims=True), fixes, np.nan), None

@@ -67,7 +67,7 @@ def read_labels(file: StreamFile, camera: Camera, notes: Notes) -> TimedTable:
 
 def read_intersections(file: StreamFile, camera: Camera, notes: Notes) -> TimedTable:
     """Read `type`, `priority` and `start_s`, which may be empty. A table may have no rows."""
-    table = read_table(file, known=[*TIME_COLUMNS, *INTERSECTION_SCHEMA])
+    table = read_table(file, known=[*TIME_COLUMNS, *_CONTEXT, "start_s"])
     columns = [words(table, table.text(name), allowed) for name, allowed in _CONTEXT.items()]
     if not len(table):
         return TimedTable(INTERSECTION_SCHEMA.to_frame(), str(table.path))

@@ -38,9 +38,8 @@ def write_labels(
     labelling = label_drive(drive, auto=auto)
     if not any(labelling.labels[name].count() for name in ("lateral", "longitudinal")):
         raise InputError(
-            f"The drive {drive.name} has no speeds, positions or "
-            f"{'anything else that --auto could use' if auto else 'labels'}. "
-            "Give a GPS track or a telemetry table with --telemetry."
+            f"The drive {drive.name} has nothing to label. It needs speeds, or positions a few "
+            "seconds apart at most. Give a GPS track or a telemetry table with --telemetry."
         )
     write_csv(_rounded(_for_spreadsheets(labelling)), folder / "labels.csv")
     write_csv(_rounded(labelling.intersections), folder / "intersections.csv")

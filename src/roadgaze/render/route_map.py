@@ -47,7 +47,7 @@ def draw_route(labelling: Labelling, path: Path, osm: Path | None = None) -> Non
         centre_m, half_m = _view(axes, labelling.position_m[known(labelling.position_m)])
         if osm is not None and labelling.origin_lat_lon is not None:
             _streets(axes, osm, labelling.origin_lat_lon, centre_m, half_m)
-        _route(axes, labelling)
+        _route(axes, labelling, osm is not None or labelling.sources["intersections"] != "unknown")
     else:
         axes.text(0.5, 0.5, "The drive has no positions.", ha="center")
     _timeline(figure.add_axes(_SPEED_BOX), labelling)
@@ -93,10 +93,10 @@ def _streets(
     axes.text(1, 0.01, credit, ha="right", size=8, color="#555555", transform=axes.transAxes)
 
 
-def _route(axes: Axes, labelling: Labelling) -> None:
+def _route(axes: Axes, labelling: Labelling, shows_coverage: bool) -> None:
     points_m, labels = labelling.position_m, labelling.labels
     placed = known(points_m)
-    unmapped = ~labelling.mapped & (labelling.sources["intersections"] != "unknown")
+    unmapped = ~labelling.mapped & shows_coverage
     # A gap in the fixes is bridged faintly, so that the route stays one line.
     _lines(axes, points_m[placed], np.ones(placed.sum(), bool), color="#888888", lw=0.6)
     _lines(axes, points_m, placed & ~unmapped, color=_INK, lw=1.4)
