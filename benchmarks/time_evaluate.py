@@ -8,6 +8,7 @@ from scipy import ndimage, stats
 
 from benchmarks.accuracy.evaluate import open_run
 from benchmarks.harness import Row, best_s, command, data
+from roadgaze.models.prior import bundled_prior
 from roadgaze.scoring import metrics
 from roadgaze.scoring.evaluation import evaluate
 from roadgaze.truth.kernel import blur
@@ -28,7 +29,7 @@ def measure(scratch: Path) -> Iterator[Row]:
         target=100,
     )
     target = maps.draw(frames[:1])[0]
-    density = np.random.default_rng(0).random((36, 64), np.float32)
+    density = np.exp(bundled_prior().log_density)
     prediction = blur(density, maps.recipe, size_wh=maps.size_wh, grid_wh=maps.size_wh)
     four = (metrics.kld, metrics.cc, metrics.sim, metrics.nss_weighted)
     yield Row(

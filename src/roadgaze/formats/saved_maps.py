@@ -122,7 +122,7 @@ def _frames_of_numbers(numbers: Ints, folder: Path, drive: Drive, numbering: Num
         return _frames_in_order(len(numbers), folder, drive, numbering)
     own = _own_numbers(drive) if numbering.first is None else None
     if own is not None and numbers[-1] == own[-1] and np.isin(numbers, own).all():
-        frames = own.searchsorted(numbers)
+        frames: Ints = own.searchsorted(numbers)
         # After a gap in the recording, a clip model lacks its first frames again.
         if (np.diff(frames) == stride).all() or (np.diff(own) > 1).any():
             return frames

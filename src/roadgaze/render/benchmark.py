@@ -14,7 +14,15 @@ from roadgaze.core.arrays import Pixels
 from roadgaze.core.drive import Drive
 from roadgaze.formats.open import open_spec
 from roadgaze.formats.table import write_csv
-from roadgaze.render.benchmark_text import FEW, Row, by_key, heading, leading_metrics, markdown
+from roadgaze.render.benchmark_text import (
+    FEW,
+    Row,
+    by_key,
+    ends_of,
+    heading,
+    leading_metrics,
+    markdown,
+)
 from roadgaze.render.overlay import backdrop, draw_attention
 from roadgaze.render.page import Cell, Interval, picture_uri, write_page
 from roadgaze.scoring.evaluation import Evaluation
@@ -58,7 +66,9 @@ class _Page:
         measured = set(evaluation.scores["metric"])
         self._metrics = [name for name in self._method.metrics if name in measured]
         self._leading_first = list(dict.fromkeys([*leading, *self._metrics]))
-        self._plotted = self._leading_first[:3]
+        self._plotted = [name for name in self._leading_first if name != "ll" or name in leading][
+            :3
+        ]
         self._open = cache(self._opened)
 
     def context(self, files: list[str]) -> dict[str, Any]:
@@ -137,7 +147,7 @@ class _Page:
         rows = [
             [
                 ": ".join(_titled(part["slice"])) + " †" * part["few"],
-                part["scored_frames"],
+                self._scores.get((BASELINE, part["slice"], metric), {}).get("frames", 0),
                 part["events"],
                 part["scored_drives"],
                 *self._compared(part["slice"], metric),
@@ -183,7 +193,7 @@ def _titled(name: str) -> tuple[str, str]:
 
 
 def _cell(row: Row | None, tone: str | None = None) -> Cell:
-    return Cell(row["value"], 2, row["low"], row["high"], tone=tone) if row else Cell(None)
+    return Cell(row["value"], 2, *ends_of(row), tone=tone) if row else Cell(None)
 
 
 def _difference(row: Row | None) -> Cell:
@@ -195,4 +205,4 @@ def _difference(row: Row | None) -> Cell:
 
 
 def _interval(label: str, row: Row, series: int, points: Any = ()) -> Interval:
-    return Interval(label, row["value"], row["low"], row["high"], series, points)
+    return Interval(label, row["value"], *ends_of(row), series, points)

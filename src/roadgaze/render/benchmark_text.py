@@ -33,6 +33,12 @@ def by_key(evaluation: Evaluation) -> dict[tuple[str, str, str], Row]:
     return {(r["model"], r["slice"], r["metric"]): r for r in evaluation.scores.to_dicts()}
 
 
+def ends_of(row: Row) -> tuple[float | None, float | None]:
+    """A row's interval, unless its score is the same by definition, as the prior's `ig` is."""
+    fixed = row["low"] is None or row["high"] - row["low"] < 1e-6
+    return (None, None) if fixed else (row["low"], row["high"])
+
+
 def heading(metric: str) -> str:
     return f"{metric} {METRICS[metric].arrow}"
 
@@ -52,7 +58,7 @@ def markdown(evaluation: Evaluation) -> str:
         lines += [_markdown_row(grid.header), "|---|" + "--:|" * (len(grid.header) - 1)]
         lines += [*map(_markdown_row, grid.rows), ""]
     lines += [f"- {_plain(line)}" for line in _remarks(evaluation)]
-    meanings = "; ".join(f"`{name}`: {text}" for name, text in evaluation.method.metrics.items())
+    meanings = ". ".join(f"`{name}`: {text}" for name, text in evaluation.method.metrics.items())
     return "\n".join([*lines, f"- Metrics: {meanings}.", ""])
 
 
@@ -130,7 +136,7 @@ def _remarks(evaluation: Evaluation) -> Iterator[str]:
 def _cell(row: Row | None, ends: bool = True) -> str:
     if row is None:
         return number(None)
-    if row["low"] is None or not ends:
+    if None in ends_of(row) or not ends:
         return number(row["value"])
     return f"{number(row['value'])} ({number(row['low'])}, {number(row['high'])})"
 

@@ -23,7 +23,7 @@ class Answers:
         gaps_s = np.diff(drive.frame_times_s)
         self._slack_s = _SAME_FRAME * float(gaps_s.min(initial=1.0))
         self._predictions = iter(predictions)
-        self._next = next(self._predictions, None)
+        self._next: Any = next(self._predictions, None)
         if not hasattr(self._next, "log_density") or np.ndim(self._next.log_density) != 2:
             raise InputError(
                 f"{self._whose} must give an Attention(time_s, log_density) for each frame, "
@@ -46,7 +46,7 @@ class Answers:
         with np.errstate(over="ignore"):
             density: Floats = np.exp(logs, out=logs)
             total = density.sum(axis=(1, 2))
-        for row in np.flatnonzero(~(np.abs(total - 1) < 0.01)):
+        for row in np.flatnonzero(~(np.abs(total - 1) < 0.01)).tolist():
             if not np.isnan(density[row]).all():
                 raise InputError(
                     f"{self._whose} gives a log_density whose exponentials sum to "
@@ -61,7 +61,7 @@ class Answers:
             raise self._stray()
 
     def _stray(self) -> InputError:
-        time_s = getattr(self._next, "time_s", np.nan)
+        time_s = self._next.time_s
         return InputError(
             f"{self._whose} answers for {time_s:g} s, which is not the time of the next frame. "
             "Answer once for each of drive.frame_times_s, in order."

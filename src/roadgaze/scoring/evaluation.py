@@ -138,5 +138,11 @@ def _listed(drives: Drive | Iterable[Drive]) -> list[Drive]:
 
 
 def _worst(model: str, tallies: Sequence[Tally]) -> list[tuple[str, WorstFrame]]:
-    frames = [(t.drive, WorstFrame(**f)) for t in tallies for f in t.worst if f["model"] == model]
+    """The worst frames, from at least three drives if there are as many."""
+    most = max(SHOWN // len(tallies), SHOWN // 3)
+    frames = [
+        (tally.drive, WorstFrame(**frame))
+        for tally in tallies
+        for frame in [each for each in tally.worst if each["model"] == model][:most]
+    ]
     return sorted(frames, key=lambda pair: -pair[1].badness)[:SHOWN]

@@ -51,7 +51,7 @@ def line_up(
                 continue
             text, model = str(model), load(str(model))
             name = name or (model.name if isinstance(model, SavedMaps) else text)
-        elif getattr(model, "digest", None) == prior.digest:
+        elif name is None and getattr(model, "digest", None) == prior.digest:
             continue
         if not callable(getattr(model, "predict", None)):
             raise InputError(

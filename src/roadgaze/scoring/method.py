@@ -63,6 +63,10 @@ class Method:
             "Intervals": "95%, from resampling drives, or a scenario's events if under ten "
             "drives have it",
         }
+        if at_points := [name for name in self.metrics if METRICS[name].needs == "points"]:
+            facts["Frames"] += (
+                f". Those without a fixation of their own have no {', '.join(at_points)}"
+            )
         if self.derived_labels:
             names = ", ".join(name.replace("_", " ") for name in self.derived_labels)
             facts["Slices"] = f"derived by roadgaze, not supplied: {names}"

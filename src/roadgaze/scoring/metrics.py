@@ -6,7 +6,9 @@ so one map may be scored against many. Work is done in the maps' own precision. 
 """
 
 import math
+from collections.abc import Callable
 
+import cv2
 import numpy as np
 
 from roadgaze.core.arrays import Floats
@@ -15,14 +17,15 @@ from roadgaze.core.attention import cells_of
 FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 """The ε of SCOUT's and DR(eye)VE's scripts."""
 _TINY = 1e-20
+_BAND_CELLS = 1 << 17
 _FLAT = 1e-5
 """A map whose standard deviation is below this share of its mean is constant but for rounding."""
 
 
 def ll(*, prediction: Floats, target: Floats) -> Floats:
     """Log-likelihood of the points in bits, over that of a uniform density on the same grid."""
-    cells = math.prod(prediction.shape[-2:])
-    return np.log2(np.maximum(_at(prediction, target) / _sum(prediction), _TINY) * cells)
+    share = np.maximum(_at(prediction, target) / _sum(prediction), _TINY)
+    return np.asarray(np.log2(share * _cells(prediction)))
 
 
 def ig(*, prediction: Floats, target: Floats, baseline: Floats) -> Floats:
@@ -35,11 +38,14 @@ def kld(*, prediction: Floats, target: Floats, epsilon: float = _TINY) -> Floats
 
     Never negative, and 0 for identical maps. This is pysaliency's and Fahimi and Bruce's form.
     """
-    prediction, target = prediction + epsilon, target + epsilon
-    total = _sum(target)
-    ratio = target / prediction
-    divergence = _dot(target, np.log(ratio, out=ratio)) / total + np.log(_sum(prediction) / total)
-    return np.maximum(divergence, 0)
+
+    def weighted_logs(p: Floats, g: Floats) -> Floats:
+        g = g + epsilon
+        return _dot(g, _log(g / (p + epsilon)))
+
+    total, predicted = (_sum(maps) + epsilon * _cells(maps) for maps in (target, prediction))
+    divergence = _by_bands(weighted_logs, prediction, target) / total + np.log(predicted / total)
+    return np.asarray(np.maximum(divergence, 0))
 
 
 def kld_dreyeve(*, prediction: Floats, target: Floats, epsilon: float = FLOAT32_EPSILON) -> Floats:
@@ -48,31 +54,32 @@ def kld_dreyeve(*, prediction: Floats, target: Floats, epsilon: float = FLOAT32_
     ε adds cells × ε of mass to P, so the score falls with resolution and can be negative.
     """
     target = _shares(target)
-    return _dot(target, np.log(epsilon + target / (_shares(prediction) + epsilon)))
+    return _dot(target, _log(epsilon + target / (_shares(prediction) + epsilon)))
 
 
 def cc(*, prediction: Floats, target: Floats) -> Floats:
     """Pearson's correlation of the two maps; 0 if either is constant."""
-    (prediction, scale), (target, target_scale) = _centred(prediction), _centred(target)
-    return _dot(prediction, target) * scale * target_scale / math.prod(target.shape[-2:])
+    (p, mean, scale), (g, target_mean, target_scale) = _moments(prediction), _moments(target)
+    return (_dot(p, g) / _cells(g) - mean * target_mean) * scale * target_scale
 
 
 def sim(*, prediction: Floats, target: Floats) -> Floats:
     """Histogram intersection: Σ min(P, G) of the maps scaled to sum 1."""
     total = _sum(target)
-    return _sum(np.minimum(_scaled(prediction, total / _sum(prediction)), target)) / total
+    ratio = _per_map(total / _sum(prediction), prediction)
+    return _by_bands(lambda p, g: _sum(np.minimum(p * ratio, g)), prediction, target) / total
 
 
 def nss(*, prediction: Floats, target: Floats) -> Floats:
     """Normalised scanpath saliency: the standardised map at the points; 0 if it is constant."""
-    centred, scale = _centred(prediction)
-    return _at(centred, target) * scale
+    prediction, mean, scale = _moments(prediction)
+    return (_at(prediction, target) - mean) * scale
 
 
 def nss_weighted(*, prediction: Floats, target: Floats) -> Floats:
     """The standardised map averaged with the target map as weights: SCOUT's own NSS."""
-    centred, scale = _centred(prediction)
-    return _dot(centred, target) * scale / _sum(target)
+    prediction, mean, scale = _moments(prediction)
+    return (_dot(prediction, target) / _sum(target) - mean) * scale
 
 
 def nss_masked(*, prediction: Floats, target: Floats) -> Floats:
@@ -92,6 +99,23 @@ def sauc(*, prediction: Floats, target: Floats, others: Floats) -> Floats:
     return 0.5 + 0.5 * _dot(above, others.astype(above.dtype)) / _sum(others)
 
 
+def _cells(maps: Floats) -> int:
+    return math.prod(maps.shape[-2:])
+
+
+def _by_bands(total_of: Callable[..., Floats], *maps: Floats) -> Floats:
+    """A total over the maps, a band of rows at a time, so that temporaries stay in the cache."""
+    rows = maps[0].shape[-2]
+    step = max(rows * _BAND_CELLS // max(1, *(each.size for each in maps)), 1)
+    bands = ([each[..., top : top + step, :] for each in maps] for top in range(0, rows, step))
+    return np.asarray(sum(total_of(*band) for band in bands))
+
+
+def _log(maps: Floats) -> Floats:
+    # OpenCV's logarithm is several times faster than NumPy's on processors without AVX-512.
+    return np.reshape(cv2.log(maps.reshape(1, -1)), maps.shape) if maps.size else maps
+
+
 def _dot(first: Floats, second: Floats) -> Floats:
     # Row by row in the maps' precision, then in float64: as fast as one pass, and exact to 1e-7.
     return np.asarray(np.vecdot(first, second).sum(axis=-1, dtype=np.float64))
@@ -106,21 +130,24 @@ def _per_map(values: Floats, maps: Floats) -> Floats:
     return np.asarray(values, np.result_type(maps, np.float32))[..., None, None]
 
 
-def _scaled(maps: Floats, factors: Floats) -> Floats:
-    return maps * _per_map(factors, maps)
-
-
 def _shares(maps: Floats) -> Floats:
-    return _scaled(maps, 1 / _sum(maps))
+    return maps / _per_map(_sum(maps), maps)
 
 
-def _centred(maps: Floats) -> tuple[Floats, Floats]:
-    """The maps less their means, and 1 over their standard deviations (0 for a constant map)."""
-    cells = math.prod(maps.shape[-2:])
-    mean = _sum(maps) / cells
-    centred = maps - _per_map(mean, maps)
-    deviation = np.sqrt(_dot(centred, centred) / cells)
-    return centred, 1 / np.where(deviation > _FLAT * np.abs(mean), deviation, np.inf)
+def _moments(maps: Floats) -> tuple[Floats, Floats, Floats]:
+    """`maps, mean, scale` such that (maps − mean) × scale is standardised, or 0 if constant."""
+
+    def mean_and_variance(maps: Floats) -> tuple[Floats, Floats]:
+        mean = _sum(maps) / _cells(maps)
+        return mean, _dot(maps, maps) / _cells(maps) - mean**2
+
+    maps = maps.astype(np.result_type(maps, np.float32), copy=False)
+    mean, variance = mean_and_variance(maps)
+    level = mean
+    if (variance < level**2).any():  # a flat map's variance drowns in rounding unless it is centred
+        maps = maps - _per_map(level, maps)
+        mean, variance = mean_and_variance(maps)
+    return maps, mean, np.where(variance > (_FLAT * level) ** 2, variance, np.inf) ** -0.5
 
 
 def _at(maps: Floats, points: Floats) -> Floats:

@@ -115,7 +115,7 @@ class TruthMaps:
 
 def _span(rows: Floats) -> slice:
     """The range of cells in which any of the rows is above 0."""
-    used = rows.any(axis=0).nonzero()[0]
+    used = np.flatnonzero(rows.any(axis=0))
     return slice(used[0], used[-1] + 1)
 
 

@@ -28,10 +28,12 @@ class Recipe:
     grey_curve: bool = False
 
     def describe(self) -> str:
+        samples = "fixations" if self.samples == "fixations" else "all samples"
+        window = f"from {self.past_s:g} s before to {self.future_s:g} s after"
+        window = window if self.future_s else f"of the last {self.past_s:g} s"
         return (
-            f"{self.name}: {'fixations' if self.samples == 'fixations' else 'all samples'} from "
-            f"{self.past_s:g} s before to {self.future_s:g} s after, {self.combine} of Gaussians "
-            f"with σ = {self.sigma * 1920:.3g} px at 1080p"
+            f"{self.name}: {samples} {window}, "
+            f"{self.combine} of Gaussians with σ = {self.sigma * 1920:.3g} px at 1080p"
             + (", SCOUT's grey curve" if self.grey_curve else "")
         )
 
