@@ -21,7 +21,7 @@ def measure(scratch: Path) -> Iterator[Row]:
         yield _track(scratch / "track.gpx", points)
     for loops in (1, 10):
         yield from _video(scratch / "looped.mp4", loops)
-    for drives in (100, 1_000):
+    for drives in (30, 300):
         yield from _study(scratch, drives)
 
 

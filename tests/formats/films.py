@@ -35,6 +35,7 @@ def film(
     muxer=None,
     tags=None,
     rotation=0,
+    mirrored=False,
     pixel_aspect=None,
 ):
     """Write frame n at `ticks[n] / rate` s. By default it is H.264 with B-frames."""
@@ -44,14 +45,13 @@ def film(
         container.metadata.update(tags or {})
         stream = container.add_stream(codec, rate=rate, options=settings)
         (stream.width, stream.height), stream.pix_fmt = size_wh, pixels
-        if rotation:
-            stream.set_display_rotation(rotation)
+        if rotation or mirrored:
+            stream.set_display_rotation(rotation, hflip=mirrored)
         if pixel_aspect:
             stream.codec_context.sample_aspect_ratio = pixel_aspect
         for number, tick in enumerate(ticks):
-            picture = np.rot90(
-                numbered(number, size_wh[:: -1 if rotation % 180 else 1]), -rotation // 90
-            )
+            upright = numbered(number, size_wh[::-1] if rotation % 180 else size_wh)
+            picture = np.rot90(upright[:, ::-1] if mirrored else upright, -rotation // 90)
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
             frame.pts, frame.time_base = tick, 1 / Fraction(rate)
             container.mux(stream.encode(frame))

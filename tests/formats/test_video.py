@@ -67,11 +67,12 @@ def test_a_wrong_frame_count_in_the_header_loses_no_frame(tmp_path, count):
     assert [number for _, number in seen(rg.open_drive(path).video)] == list(range(30))
 
 
-@pytest.mark.parametrize("rotation", [90, 180, 270])
-def test_frames_are_upright(tmp_path, rotation):
-    drive = rg.open_drive(film(tmp_path / "a.mp4", range(6), rotation=rotation))
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("rotation", [0, 90, 180, 270])
+def test_frames_are_upright(tmp_path, rotation, mirrored):
+    drive = rg.open_drive(film(tmp_path / "a.mp4", range(6), rotation=rotation, mirrored=mirrored))
     frame = list(drive.video.frames())[4]
-    assert drive.camera.size_wh == ((64, 48) if rotation == 180 else (48, 64))
+    assert drive.camera.size_wh == ((48, 64) if rotation % 180 else (64, 48))
     assert np.abs(frame.rgb() - numbered(4, drive.camera.size_wh).astype(int)).mean() < 5
     assert number_of(frame.luma()) == 4
 

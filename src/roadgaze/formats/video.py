@@ -32,7 +32,6 @@ SUFFIXES = (
 )
 # A file with a video's ending may hold a playlist, which must not lead to other files or hosts.
 _CONTAINERS = "mov,avi,matroska,mpegts,mpeg,asf,flv,ogg,mxf"
-_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 _RATE_PACKETS = 60
 _TRIAL_PACKETS = 6
 _CLOCK_SET_UNIX_S = 946_771_200
@@ -65,10 +64,10 @@ class VideoFile(Video):
             self._tick_s = float(stream.time_base or 0)
             self.fps = _rate(stream, [p.dts if self._by_order else p.pts for p in head])
             self.start_unix_s = _creation_unix_s({**stream.metadata, **container.metadata})
-            self._turns = round(first.rotation / 90) % 4
+            self._transposed, self._flip = _orientation(first)
             width = round(first.width * (stream.sample_aspect_ratio or 1))
         check_frame_size(width, first.height, path)
-        self.size_wh = (first.height, width) if self._turns % 2 else (width, first.height)
+        self.size_wh = (first.height, width) if self._transposed else (width, first.height)
 
     @cached_property
     def times_s(self) -> Floats:
@@ -190,11 +189,25 @@ class VideoFile(Video):
         if pixel_format not in converters:
             converters[pixel_format] = VideoReformatter()
         pixels = converters[pixel_format].reformat(picture, format=pixel_format).to_ndarray()
-        if self._turns:
-            pixels = cv2.rotate(pixels, _TURNS[self._turns])
+        if self._transposed:
+            pixels = cv2.transpose(pixels)
+        if self._flip is not None:
+            pixels = cv2.flip(pixels, self._flip)
         if pixels.shape[1::-1] != self.size_wh:
             pixels = cv2.resize(pixels, self.size_wh, interpolation=cv2.INTER_LINEAR)
         return cast(Pixels, np.ascontiguousarray(pixels))
+
+
+def _orientation(picture: av.VideoFrame) -> tuple[bool, int | None]:
+    """Whether to transpose, and then OpenCV's flip code: any quarter turn, mirrored or not."""
+    matrix = picture.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return False, None
+    x_from_x, y_from_x, _, x_from_y, y_from_y = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    transposed = abs(y_from_x) > abs(x_from_x)
+    x_sign, y_sign = (x_from_y, y_from_x) if transposed else (x_from_x, y_from_y)
+    flips = {(True, False): 1, (False, True): 0, (True, True): -1}
+    return transposed, flips.get((x_sign < 0, y_sign < 0))
 
 
 def _shown_when_decoded(packet: Packet) -> Packet:
