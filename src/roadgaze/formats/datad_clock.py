@@ -13,6 +13,8 @@ from roadgaze.core.arrays import Floats
 
 _AGREED_DEG = 3.0
 _OUTLIER_DEG = 20.0
+_WIDEST_DEG = 60.0
+"""Further out, a car is so near that the middle of its picture is not the middle of the car."""
 _LEAST_SIGHTINGS = 30
 _SIGHTINGS_A_CAR = 80
 _GRID = np.linspace(-1, 1, 21)
@@ -45,7 +47,7 @@ def screen_clock(
     """The screen's clock from each car's two bearings by row, or None if it is the log's."""
     cars = []
     for logged, shown in zip(logged_deg, shown_deg, strict=True):
-        rows = np.flatnonzero(np.isfinite(logged + shown))
+        rows = np.flatnonzero(np.isfinite(logged) & (np.abs(shown) < _WIDEST_DEG))
         if len(rows):
             cars.append((rows[:: len(rows) // _SIGHTINGS_A_CAR + 1], logged, shown))
     if sum(len(rows) for rows, _, _ in cars) < _LEAST_SIGHTINGS:

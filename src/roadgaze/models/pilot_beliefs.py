@@ -181,7 +181,7 @@ def _follow(
     `anchor` is the belief before the first frame, and ends as that after the last one seen.
     """
     states, modes = carry.shape[1], carry.shape[1] // emissions.shape[1]
-    belief, spare, done = np.empty(states), np.empty(states), 0
+    belief, spare, done = np.empty(states), np.empty(states), np.intp(0)
     for row in range(len(beliefs)):
         while done < seen[row]:
             _move(anchor, spare, done, carry, successors, choices, share, repeats)
@@ -222,5 +222,6 @@ def _move(
         for state in range(states):
             if spare[state] > 1e-100:
                 for label in range(choices.shape[2]):
-                    if (goal := successors[frame, state, label]) >= 0:
+                    goal = successors[frame, state, label]
+                    if goal >= 0:
                         belief[goal] += spare[state] * share[frame] * choices[frame, state, label]

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 
@@ -45,14 +45,16 @@ class Term:
 class Chain:
     """Terms nested to the right: `ands[i]` joins term i to all later ones by AND, else by OR.
 
-    `loss` is the cross-entropy in nats at the last fit, on examples of total `weight`. A `copied`
-    chain has another guard's numbers, and EM leaves them alone.
+    `loss` is the cross-entropy in nats at the last fit, on examples of total `weight`. `doubt` is
+    what it is expected to lose on new episodes because episodes differ. A `copied` chain has
+    another guard's numbers, and EM leaves them alone.
     """
 
     terms: tuple[Term, ...]
     ands: tuple[bool, ...] = ()
     loss: float = 0.0
     weight: float = 0.0
+    doubt: float = 0.0
     copied: bool = False
 
     @property
@@ -112,11 +114,15 @@ CONSTANT = Chain((Term(None, -3.0),))
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Rows with the expected number of times that a guard fired (`hits`) and did not (`misses`)."""
+    """Rows with the expected number of times that a guard fired (`hits`) and did not (`misses`).
+
+    With each row's number in `episodes`, in order, a fit also gets its `doubt`.
+    """
 
     values: Values
     hits: Floats
     misses: Floats
+    episodes: Ints | None = None
 
     @cached_property
     def _weighty(self) -> tuple[Ints, Floats, Floats, float]:
@@ -132,12 +138,32 @@ class Examples:
             if term.expression is not None:
                 inputs[:, at] = (self.values[term.expression][rows] - term.centre) / term.scale
         theta = np.array([(term.slope, term.bias) for term in chain.terms]).ravel()
-        loss = _fit(inputs, np.array([*chain.ands, True]), hits, misses, theta, wanted)
+        ands, doubt = np.array([*chain.ands, True]), 0.0
+        loss = _fit(inputs, ands, hits, misses, theta, wanted)
+        if self.episodes is not None and loss < wanted + 50:
+            edges = [0, *np.flatnonzero(np.diff(self.episodes[rows])) + 1, len(rows)]
+            systems = np.empty((len(edges) - 1, len(theta), len(theta) + 1))
+            for system, part in zip(systems, starmap(slice, pairwise(edges)), strict=True):
+                _score(inputs[part], ands, hits[part], misses[part], theta, system)
+            doubt = _doubt(systems, len(chain.terms) + len(chain.expressions))
         terms = tuple(
             Term(term.expression, bias, slope, term.centre, term.scale)
             for term, (slope, bias) in zip(chain.terms, theta.reshape(-1, 2).tolist(), strict=True)
         )
-        return Chain(terms, chain.ands, loss, weight)
+        return Chain(terms, chain.ands, loss, weight, doubt)
+
+
+def _doubt(systems: Floats, parameters: int) -> float:
+    """From each episode's information and score: how much worse it fits when it is left out.
+
+    One Newton step stands in for each refit. Independent steps would lose a nat for each
+    parameter, which the penalty covers. The excess counts twice, since the search picks the
+    luckiest of many guards.
+    """
+    own, scores = systems[..., :-1], systems[..., -1:]
+    own = own + np.triu(own, 1).swapaxes(1, 2)
+    steps = np.linalg.solve(own.sum(axis=0) * (1 + 1e-9) - own + 1e-2 * np.eye(own.shape[1]), scores)
+    return 2 * max(float((steps * (scores + own @ steps / 2)).sum()) - parameters, 0.0)
 
 
 @compiled

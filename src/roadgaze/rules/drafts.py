@@ -14,6 +14,8 @@ from roadgaze.rules.inference import Posterior, run_free
 from roadgaze.rules.penalties import Penalty
 from roadgaze.rules.policy import Policy, Rule, first_to_fire
 
+_SMALL_ROWS = 30_000
+_DOUBTING_EPISODES = 4
 _NATS_ON_COURSE = 0.04
 _OPENS_AT_REST = 0.5
 """Recordings differ on whether rules act at the first step, so staying put there proves little."""
@@ -63,6 +65,17 @@ class Problem:
     infer: Callable[[Trellis, Floats], Posterior]
     course: Floats | None = None
 
+    @property
+    def small(self) -> bool:
+        """Whether an E-step is so cheap that every runner-up can have one."""
+        return len(self.trellis.successors) <= _SMALL_ROWS
+
+    @property
+    def doubting(self) -> bool:
+        """Whether guards must hold across episodes. On much data, a feature that merely tells
+        drivers or days apart gains more than any penalty."""
+        return not self.small and len(self.trellis.starts) >= _DOUBTING_EPISODES
+
     def policy(self, guards: Mapping[int, Guards]) -> Policy:
         rules = tuple(
             Rule(self.labels[source], self.labels[target], chain.guard())
@@ -106,7 +119,8 @@ class Problem:
         for source, rows in enumerate(trellis.openings):
             at_rest = rows, self.resting(source)
             posterior.counts[at_rest] *= 1 - _OPENS_AT_REST / choices[at_rest]
-        cost = self.penalty.of_policy([c for guards in whole.values() for c in guards.values()])
+        chains = [chain for guards in whole.values() for chain in guards.values()]
+        cost = self.penalty.of_policy(chains) + sum(chain.doubt for chain in chains)
         score = evidence = float(posterior.log_likelihood.sum()) - cost
         if self.course is not None:
             score += _NATS_ON_COURSE * float(np.vdot(run_free(trellis, choices), self.course))
@@ -138,7 +152,8 @@ class Problem:
         """The rows after `source` that the posterior gives any weight."""
         group, values = self.trellis.groups[source], self.trellis.values[source]
         counts = draft.posterior.counts[group]
-        whole = Rows(values, counts, self.trellis.successors[group] >= 0)
+        episodes = self.trellis.episode_of[group] if self.doubting else None
+        whole = Rows(values, counts, self.trellis.successors[group] >= 0, episodes)
         return whole.take(np.flatnonzero(counts @ np.ones(counts.shape[1]) > 1e-4))
 
     def _refitted(self, draft: Draft, source: int, targets: Collection[int]) -> Guards:
@@ -158,17 +173,19 @@ class Rows:
     values: Values
     counts: Floats
     allowed: Bools
+    episodes: Ints | None
 
     def examples(self, target: int, earlier: Sequence[int]) -> Examples:
         """A guard is not asked when an `earlier` one has fired, or its label is barred."""
         others = np.ones(self.counts.shape[1])
         others[[target, *earlier]] = 0
         misses = self.counts @ others * self.allowed[:, target]
-        return Examples(self.values, self.counts[:, target].copy(), misses)
+        return Examples(self.values, self.counts[:, target].copy(), misses, self.episodes)
 
     def take(self, rows: Ints, weights: Floats | None = None) -> "Rows":
         counts = self.counts[rows] if weights is None else self.counts[rows] * weights[:, None]
-        return Rows(self.values.take(rows), counts, self.allowed[rows])
+        episodes = None if self.episodes is None else self.episodes[rows]
+        return Rows(self.values.take(rows), counts, self.allowed[rows], episodes)
 
     def sample(self, limit: int, random: np.random.Generator) -> "Rows":
         """About `limit` rows, shared evenly among the labels and weighted to stand for all."""

@@ -52,6 +52,14 @@ class Trellis:
     groups: Sequence[slice]
     values: Sequence[Values]
 
+    @cached_property
+    def episode_of(self) -> Ints:
+        """Each row's episode."""
+        step, state = np.nonzero(self.row_of >= 0)
+        episodes = np.empty(len(self.successors), np.intp)
+        episodes[self.row_of[step, state]] = np.searchsorted(self.bounds, step, side="right") - 1
+        return episodes
+
     @property
     def complete(self) -> bool:
         """Whether no observation rules a state out, so that a policy can run free on the rows."""

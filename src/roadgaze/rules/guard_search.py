@@ -110,7 +110,7 @@ class GuardSearch:
 
     def _tried(self, chain: Chain) -> Chain:
         fitted = self.examples.fit(chain, self._best_score)
-        score, form = fitted.loss + self.penalty.of_guard(fitted, self.others), fitted.form
+        score, form = self.penalty.penalised(fitted, self.others), fitted.form
         self._best_score = min(self._best_score, score)
         if form not in self._found or score < self._found[form][0]:
             self._found[form] = score, fitted

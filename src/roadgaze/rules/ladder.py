@@ -73,5 +73,5 @@ def _step_down(chain: Chain, examples: Examples) -> tuple[float, Chain]:
     """The best chain with one test fewer, after the nats that it loses."""
     tests = [at for at, term in enumerate(chain.terms) if term.expression is not None]
     options = (examples.fit(option) for at in tests for option in chain.simpler(at))
-    best = min(options, key=lambda option: option.loss)
-    return best.loss - examples.fit(chain).loss, best
+    best, whole = min(options, key=lambda option: option.loss + option.doubt), examples.fit(chain)
+    return best.loss + best.doubt - whole.loss - whole.doubt, best

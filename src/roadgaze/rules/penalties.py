@@ -31,6 +31,10 @@ class Penalty(ABC):
     entry = 0.0
     """What a policy pays once for having any test at all."""
 
+    def penalised(self, chain: Chain, others: Sequence[Chain]) -> float:
+        """A fitted guard's loss with all that counts against it."""
+        return chain.loss + chain.doubt + self.of_guard(chain, others)
+
     @abstractmethod
     def of_guard(self, chain: Chain, others: Sequence[Chain]) -> float: ...
 

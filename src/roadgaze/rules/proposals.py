@@ -65,5 +65,5 @@ class Proposals:
         leaders = {len(chain.terms): chain for _, chain in reversed(ranking)}
         finalists = dict.fromkeys([*(chain for _, chain in ranking[:3]), *leaders.values()])
         fitted = map(self._rows.examples(target, earlier).fit, finalists)
-        scored = [(chain.loss + self._penalty.of_guard(chain, others), chain) for chain in fitted]
+        scored = [(self._penalty.penalised(chain, others), chain) for chain in fitted]
         return sorted(scored, key=lambda pair: pair[0])

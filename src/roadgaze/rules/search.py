@@ -13,8 +13,6 @@ from roadgaze.rules.inference import infer, occupancy
 from roadgaze.rules.library import Library
 from roadgaze.rules.proposals import Proposals, Ranking
 
-_SMALL_ROWS = 30_000
-"""Up to here an E-step is so cheap that runners-up get one each."""
 _ROUNDS, _LARGE_ROUNDS = 6, 3
 _PROBE_ROWS = 256
 _FINALISTS, _FINALIST_NATS = 5, 8.0
@@ -29,7 +27,7 @@ class Search:
     ) -> None:
         trellis = problem.trellis
         self._max_tests, self._random = max_tests, np.random.default_rng(seed)
-        self._small = len(trellis.successors) <= _SMALL_ROWS
+        self._small = problem.small
         self._problem, self._chain = problem, problem.markov_chain()
         self.plain = self._pruned(self._chain)
         self._library = Library(units, self._probe(units))
