@@ -6,7 +6,7 @@ frame of any other moment also differs by the parallax of driving on, so it fits
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations, islice
+from itertools import combinations, cycle, islice
 from typing import Literal
 
 import numpy as np
@@ -19,19 +19,22 @@ from roadgaze.truth.views import View, nearest_frame
 _NEAR_S = 2.5
 _KEY_EVERY_S = 0.5
 _REACH_S, _FLANK_S = 1.0, 0.24
-_LEAST_DROP = 0.04
+_LEAST_DROP = 0.1
 _SEEDS = 3
+_NUDGES_S = (0.16, -0.08, 0.08, -0.16)
 _PROBES, _PROBE_EVERY_S, _MOST_PROBES = 10, 20.0, 60
 _AGREE_FRAMES = 1.5
-_LEAST_AGREEING, _LEAST_CONFIDENCE = 4, 0.5
-_MOST_DRIFT = 0.05
+_LEAST_AGREEING = 3
+_ROUNDS = ((1, 0.65), (2, 0.5))
+_MOST_DRIFT, _DRIFT_SPAN_S = 0.05, 5.0
 
 
 @dataclass(frozen=True)
 class Alignment:
     """Scene time is `offset_s + (1 + drift) ×` the glasses' time.
 
-    `confidence`, from 0 to 1, is None unless the alignment was measured.
+    A measured alignment has a `confidence`: the moments that agree with it, over all that could
+    be timed plus two. So it is high only if they are many and few disagree.
     """
 
     offset_s: float
@@ -64,7 +67,7 @@ def align(glasses: View, scene: View, *, names: tuple[object, object]) -> Alignm
     for seed in _seeds(glasses, scene) if min(glasses.frame_s, scene.frame_s) > 0 else ():
         if all(abs(seed.offset_s - other.offset_s) > _FLANK_S for other in tried):
             tried.append(seed)
-            if alignment := _consensus(_follow(glasses, scene, seed), scene.frame_s):
+            if alignment := _confirmed(glasses, scene, seed):
                 return alignment
     raise InputError(
         f"The clocks of {names[0]} and {names[1]} cannot be aligned: too few moments of one are "
@@ -78,6 +81,8 @@ def _seeds(glasses: View, scene: View) -> Iterator[_Anchor]:
     """Candidate moments: first as if the cameras had started together, then from anywhere."""
     shared_s = min(glasses.times_s[-1], scene.times_s[-1])
     near = _spread(glasses, 0, min(shared_s, 2 * _NEAR_S), 4)
+    glasses.keep(range(near[-1] + 1))
+    scene.keep(range(scene.times_s.searchsorted(2.7 * _NEAR_S)))
     yield from _search(glasses, scene, near, 2.5 * _NEAR_S)
     count = np.clip(4 * glasses.times_s[-1] / max(shared_s, 1), _PROBES, _MOST_PROBES)
     yield from _search(glasses, scene, _spread(glasses, 0, np.inf, int(count)), np.inf)
@@ -98,19 +103,29 @@ def _search(glasses: View, scene: View, probes: list[int], until_s: float) -> It
     return islice(filter(None, anchors), _SEEDS)
 
 
-def _follow(glasses: View, scene: View, seed: _Anchor) -> list[_Anchor]:
+def _confirmed(glasses: View, scene: View, seed: _Anchor) -> Alignment | None:
+    """The alignment that a seed leads to, if it holds. A doubtful one is tried on more moments."""
+    for density, least_confidence in _ROUNDS:
+        alignment = _consensus(_follow(glasses, scene, seed, density), scene.frame_s)
+        if alignment is None or (alignment.confidence or 0) > least_confidence:
+            return alignment
+    return None
+
+
+def _follow(glasses: View, scene: View, seed: _Anchor, density: int) -> list[_Anchor]:
     """Time further moments, over all that the videos share if the seed is right."""
     first_s = max(0, _FLANK_S - seed.offset_s)
     last_s = min(glasses.times_s[-1], scene.times_s[-1] - _FLANK_S - seed.offset_s)
     count = np.clip((last_s - first_s) / _PROBE_EVERY_S, _PROBES, _MOST_PROBES)
-    probes = _spread(glasses, first_s, last_s, int(count))
+    probes = _spread(glasses, first_s, last_s, density * int(count))
     # Drift adds up away from the seed, so distant probes are taken from the seed outwards.
     split = int(glasses.times_s[probes].searchsorted(seed.glasses_s - _PROBE_EVERY_S))
     anchors = []
     for side in (probes[split:], probes[:split][::-1]):
         offsets_s = [seed.offset_s] * 2
-        for probe in side:
-            expected_s = glasses.times_s[probe] + np.median(offsets_s[-3:])
+        # Each climb starts off the mark, or any ripple in the fit would seem to confirm the seed.
+        for probe, nudge_s in zip(side, cycle(_NUDGES_S), strict=False):
+            expected_s = glasses.times_s[probe] + np.median(offsets_s[-3:]) + nudge_s
             if anchor := _anchor_near(glasses, probe, scene, expected_s):
                 anchors.append(anchor)
                 offsets_s.append(anchor.offset_s)
@@ -121,7 +136,7 @@ def _anchor_near(glasses: View, probe: int, scene: View, expected_s: float) -> _
     index = int(nearest_frame(np.array([expected_s]), scene.times_s)[0])
     if index < 0:
         return None
-    scene.preload(_around(scene, index, 1.5 * _FLANK_S))
+    scene.keep(_around(scene, index, 1.5 * _FLANK_S))
     keys = _keys(scene)
     # A key frame's features are often known already, and usually near enough in time.
     for target in (int(keys[np.abs(keys - index).argmin()]), index):
@@ -135,7 +150,7 @@ def _sharpest(glasses: View, probe: int, scene: View, start: int, guess: Floats)
     """Climb from scene frame `start` to the one that fits a probe best, if it stands out."""
     source, flank = level_contrast(glasses.grey(probe)), max(round(_FLANK_S / scene.frame_s), 2)
     reach = _around(scene, start, _REACH_S)
-    scene.preload(_around(scene, start, 1.5 * _FLANK_S))
+    scene.keep(_around(scene, start, 1.5 * _FLANK_S))
     fits: dict[int, Fit | None] = {}
 
     def score(index: int) -> float:
@@ -173,12 +188,14 @@ def _consensus(anchors: Sequence[_Anchor], frame_s: float) -> Alignment | None:
     )
     agreeing = misses[np.minimum(misses, _AGREE_FRAMES).sum(axis=1).argmin()] < _AGREE_FRAMES
     count = int(agreeing.sum())
-    confidence = count / (len(anchors) + 1)
-    if count < _LEAST_AGREEING or confidence <= _LEAST_CONFIDENCE:
+    confidence = count / (len(anchors) + 2)
+    if count < _LEAST_AGREEING:
         return None
     time_s, offset_s = time_s[agreeing], offset_s[agreeing]
     (drift, offset), covariance = np.polyfit(time_s, offset_s, 1, cov=True)
-    if drift**2 < 9 * covariance[0, 0] or abs(drift) * np.ptp(time_s) < frame_s:
+    # Within a few seconds, a slope of a frame or two is far likelier to be noise than drift.
+    least_s = frame_s * (1 if np.ptp(time_s) > _DRIFT_SPAN_S else 3)
+    if drift**2 < 9 * covariance[0, 0] or abs(drift) * np.ptp(time_s) < least_s:
         drift, offset = 0.0, offset_s.mean()
     return Alignment(float(offset), float(drift), round(confidence, 3), "measured")
 

@@ -17,7 +17,7 @@ from roadgaze.truth.events import usual_step_s
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_KEPT_FRAMES, _KEPT_FEATURES = 100, 24
+_KEPT_FRAMES, _KEPT_FEATURES = 176, 24
 _SEEK_BEYOND_S = 5.0
 _AHEAD = 4
 
@@ -60,7 +60,7 @@ class Cursor:
 
 
 class View:
-    """A video's frames as small grey pictures, of which the latest are kept.
+    """A video's frames as small grey pictures, of which a few seconds can be held.
 
     Pictures have a longer side of `longest_px`, and features are found at `features_px`.
     """
@@ -87,15 +87,15 @@ class View:
         return cls(picture, 960, 960)
 
     def grey(self, index: int) -> Pixels:
-        if index not in self._greys:
-            grey = self._cursor.frame(index).luma(self.size_wh)
-            _keep(self._greys, index, grey, _KEPT_FRAMES)
-        return self._greys[index]
+        kept = self._greys.get(index)
+        return self._reduced(self._cursor.frame(index)) if kept is None else kept
 
-    def preload(self, indices: range) -> None:
-        """Read frames in order, since asking for them out of order would seek for each."""
-        for index in indices:
-            self.grey(index)
+    def keep(self, indices: range) -> None:
+        """Read frames in order and hold them, since each step back in a video costs a seek."""
+        missing = [index for index in indices[:_KEPT_FRAMES] if index not in self._greys]
+        greys = map_ahead(self._reduced, map(self._cursor.frame, missing), threads=2)
+        for index, grey in zip(missing, greys, strict=True):
+            _keep(self._greys, index, grey, _KEPT_FRAMES)
 
     def features(self, index: int, grey: Pixels | None = None) -> Features:
         """A frame's features, in the coordinates of its `grey`, which a caller may have at hand."""
@@ -110,6 +110,9 @@ class View:
         for index, features in zip(indices, found, strict=True):
             _keep(self._features, index, features, _KEPT_FEATURES)
             yield index, features
+
+    def _reduced(self, frame: Frame) -> Pixels:
+        return frame.luma(self.size_wh)
 
     def _find(self, grey: Pixels) -> Features:
         found = find_features(resize(grey, self._features_wh))
