@@ -75,7 +75,9 @@ def test_corrections_win_and_deleted_rows_are_derived(label):
     lines[5:9] = [line.replace("straight", "Lane change left") for line in lines[5:9]]
     corrected = "\n".join(line for line in lines if "turn_right,maintain" not in line)
     expected = [("lane_change_left", 2.0, 3.5), ("turn_right", 18.0, 21.5)]
-    assert events(pl.read_csv(label(labels=corrected)[1] / "labels.csv")) == expected
+    outcome, folder = label(labels=corrected)
+    assert events(pl.read_csv(folder / "labels.csv")) == expected
+    assert "8 frames, the first at 18.00 s, have no supplied lateral label" in outcome.err
     assert events(pl.read_csv(label("--auto", labels=corrected)[1] / "labels.csv")) == expected[1:]
 
 

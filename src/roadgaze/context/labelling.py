@@ -70,11 +70,11 @@ def label_drive(drive: Drive, *, auto: bool = False) -> Labelling:
         given.longitudinal.fill_null(derived.labels["longitudinal"]),
     )
     for column in (given.lateral, given.longitudinal):
-        if 0 < column.count() < labels[column.name].count():
-            first_s = labels.filter(column.is_null() & labels[column.name].is_not_null())[0, 0]
+        filled = labels.filter(column.is_null() & labels[column.name].is_not_null())
+        if column.count() and len(filled):
             drive.notes.add(
-                f"{drive.name}: {labels[column.name].count() - column.count()} frames, the first at "
-                f"{first_s:.2f} s, have no supplied {column.name} label, so theirs was derived."
+                f"{drive.name}: {len(filled)} frames, the first at {filled['time_s'][0]:.2f} s, "
+                f"have no supplied {column.name} label, so theirs was derived."
             )
     intersections, mapped = derived.intersections, derived.mapped
     if given.intersections is not None:
