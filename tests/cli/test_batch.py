@@ -95,6 +95,18 @@ def test_results_inside_an_input_folder_are_not_a_change_to_it(tmp_path):
     assert run.computed == ["a"]
 
 
+def test_a_change_behind_a_link_in_an_input_folder_is_noticed(tmp_path, run):
+    linked = table(tmp_path / "far" / "gaze.csv").parent
+    folder = table(tmp_path / "near" / "notes.csv").parent
+    (folder / "link").symlink_to(linked)
+    (linked / "back").symlink_to(folder)
+    specs = find_drives([table(tmp_path / "a.csv")], annotations=folder)
+    run(specs)
+    table(linked / "gaze.csv", 100)
+    run(specs)
+    assert run.computed == ["a"]
+
+
 def test_overwrite_recomputes_and_keeps_nothing(tmp_path, run):
     specs = drives(tmp_path, "a")
     run(specs, name="old.txt")

@@ -1,5 +1,6 @@
 """Tasks on a Dask cluster whose workers see the same files as the command."""
 
+import logging
 import os
 import threading
 import uuid
@@ -27,8 +28,11 @@ _tasks_in: Counter[Path] = Counter()
 
 def run_on_cluster(tasks: Sequence[Task], listen: Listener, address: str) -> None:
     """Run tasks through the scheduler at `address`, which retries those whose worker dies."""
+    # A lost scheduler is each drive's stated cause, and needs no tracebacks beside it.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
+    connect: Any = distributed.Client
     try:
-        client: Any = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
+        client = connect(address, timeout=_CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address}. Give the address that `dask scheduler` "

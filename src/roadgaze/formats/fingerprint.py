@@ -58,12 +58,13 @@ def _parts(thing: object) -> Iterator[object]:
 def _files(path: str, ignore: str, results: bool) -> set[str]:
     """Plain text stands for paths here, since a dataset may hold a million frames."""
     files, written = set() if Path(path).is_dir() else {path}, set()
-    for folder, inner, names in os.walk(path):
-        inner[:] = [
-            name
-            for name in inner
-            if f"{folder}{os.sep}{name}" != ignore and not name.startswith(HIDDEN_PREFIX)
-        ]
+    seen: set[str] = set()
+    for folder, inner, names in os.walk(path, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen or (real == ignore and seen):
+            inner.clear()
+            continue
+        seen.add(real)
+        inner[:] = sorted(name for name in inner if not name.startswith(HIDDEN_PREFIX))
         files |= {f"{folder}{os.sep}{name}" for name in names if not name.startswith(HIDDEN_PREFIX)}
         for receipt in [] if results else receipts_among(Path(folder), names):
             written |= {str(Path(folder, name)) for name in receipt.files}

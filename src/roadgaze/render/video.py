@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
+from typing import cast
 
 import av
 import cv2
@@ -32,12 +33,12 @@ class VideoWriter:
     def write(self, time_s: float, rgb: Pixels) -> None:
         """Add a (height, width, 3) picture. An odd side grows by a pixel, as H.264 demands."""
         height, width = rgb.shape[:2]
-        even = rgb
+        even: cv2.typing.MatLike = rgb
         if height % 2 or width % 2:
-            even = cv2.copyMakeBorder(rgb, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)  # type: ignore[assignment]
+            even = cv2.copyMakeBorder(rgb, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
         if self._stream is None:
             self._stream, self._first_s = self._open(even.shape[1], even.shape[0]), time_s
-        planes = cv2.cvtColor(even, cv2.COLOR_RGB2YUV_I420)
+        planes = cast(Pixels, cv2.cvtColor(even, cv2.COLOR_RGB2YUV_I420))
         frame = av.VideoFrame.from_numpy_buffer(planes, format="yuv420p")
         tick = round((time_s - self._first_s) * _TICKS_PER_S)
         frame.pts = self._last_tick = max(tick, self._last_tick + 1)

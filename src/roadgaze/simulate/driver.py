@@ -92,10 +92,11 @@ def gaze_of(
     on_scene = np.where((in_frame_px == points_px).all(axis=1), SCENE, OUT_OF_FRAME)
     in_frame_px[inside != ""] = np.nan
     event = np.where(inside == "blink", "blink", np.where(moving, "saccade", "fixation"))
-    area = np.where(inside == "", on_scene, np.where(inside == "blink", None, inside))
+    area = np.where(inside == "", on_scene, inside)
     columns = {"time_s": time_s, "x_px": in_frame_px[:, 0], "y_px": in_frame_px[:, 1]}
     return pl.DataFrame(columns, nan_to_null=True).with_columns(
-        event=pl.Series(event), area=pl.Series(area.tolist(), dtype=pl.String)
+        event=pl.Series(event),
+        area=pl.Series(area.tolist(), dtype=pl.String).replace("blink", None),
     )
 
 

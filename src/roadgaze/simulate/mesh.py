@@ -106,7 +106,7 @@ def ring(centre: Span, outer: float, inner: float = 0.0, sides: int = 12) -> Flo
     angle = np.linspace(0, 2 * np.pi, sides + 1)
     rim = np.column_stack([np.cos(angle), np.sin(angle)])
     corners = [inner * rim[:-1], outer * rim[:-1], outer * rim[1:], inner * rim[1:]]
-    return np.stack(corners, axis=1) + np.array(centre)
+    return np.asarray(np.stack(corners, axis=1) + centre)
 
 
 def stroke(points: ArrayLike, width: float) -> Floats:

@@ -75,7 +75,7 @@ class Trajectory:
         self._headings_deg = np.degrees(np.arctan2(*map(np.gradient, self._path_m)))
 
     def speed_kmh(self, time_s: ArrayLike) -> Floats:
-        return np.interp(np.asarray(time_s), self._times_s, self._speeds_kmh)
+        return _between(time_s, self._times_s, self._speeds_kmh)
 
     def position_m(self, time_s: ArrayLike, ahead_m: ArrayLike = 0.0) -> Floats:
         """The car's (..., 2) position, or the point of its path that lies `ahead_m` further on."""
@@ -84,10 +84,10 @@ class Trajectory:
 
     def heading_deg(self, time_s: ArrayLike) -> Floats:
         """From -90 to 90, so that it never wraps."""
-        return np.interp(self._along(time_s), self._along_m, self._headings_deg)
+        return _between(self._along(time_s), self._along_m, self._headings_deg)
 
     def _along(self, time_s: ArrayLike) -> Floats:
-        return np.interp(np.asarray(time_s), self._times_s, self._travelled_m)
+        return _between(time_s, self._times_s, self._travelled_m)
 
 
 def _lane_m(along_m: Floats, turn: Turn) -> Floats:
@@ -100,6 +100,10 @@ def _lane_m(along_m: Floats, turn: Turn) -> Floats:
     east_m = side * (radius_m * (1 - np.cos(angle)) + after_m * np.sin(angle))
     north_m = before_m + radius_m * np.sin(angle) + after_m * np.cos(angle)
     return np.column_stack([LANE_CENTRE_M + east_m, north_m - _TURN_STARTS_M])
+
+
+def _between(at: ArrayLike, known_at: Floats, values: Floats) -> Floats:
+    return np.asarray(np.interp(np.asarray(at), known_at, values))
 
 
 def _smoothed(values: Floats, reach: int) -> Floats:

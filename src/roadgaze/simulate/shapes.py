@@ -2,7 +2,18 @@
 
 import numpy as np
 
-from roadgaze.simulate.mesh import Mesh, Rgb, box, lathe, panel, rectangle, ring, stroke, whole
+from roadgaze.simulate.mesh import (
+    Mesh,
+    Rgb,
+    Span,
+    box,
+    lathe,
+    panel,
+    rectangle,
+    ring,
+    stroke,
+    whole,
+)
 
 WHITE = (246, 246, 240)
 _BLACK = (26, 28, 33)
@@ -92,7 +103,7 @@ def speed_sign() -> Mesh:
 
 
 def direction_sign() -> Mesh:
-    arrows = [
+    arrows: list[list[Span]] = [
         [(0, 2.5), (0, 3.45)],
         [(-0.6, 2.95), (0.6, 2.95)],
         [(-0.16, 3.3), (0, 3.48), (0.16, 3.3)],

@@ -87,7 +87,7 @@ def surfaces(seed: int) -> tuple[Sky, Grain]:
 
 def haze_share(distance_m: Floats) -> Floats:
     """How much of a colour the air has replaced at a distance."""
-    return 1 - np.exp(-((distance_m / 240) ** 1.5))
+    return cast(Floats, 1 - np.exp(-((distance_m / 240) ** 1.5)))
 
 
 def _frequencies(shape: tuple[int, ...], stretch: float = 1.0) -> Floats:

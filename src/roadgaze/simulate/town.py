@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from roadgaze.core.arrays import Floats
 from roadgaze.simulate import shapes
@@ -51,7 +52,9 @@ class Actor:
 
     def position_m(self, time_s: Floats | float) -> Floats:
         moved_m = self.speed_ms * (np.clip(time_s, *self.moves_s) - self.moves_s[0])
-        return self.start_m + np.multiply.outer(moved_m, turned((0, 1), self.heading_deg))
+        return np.asarray(
+            self.start_m + np.multiply.outer(moved_m, turned((0, 1), self.heading_deg))
+        )
 
     def mesh(self, time_s: float) -> Mesh:
         return self.shape(time_s).placed(self.position_m(time_s), self.heading_deg)
@@ -137,7 +140,7 @@ def _surface(length_m: float) -> list[Mesh]:
     def along(starts_m: Floats, across_m: tuple[float, float], long_m: float) -> Floats:
         return rectangle(across_m, (0, long_m)) + np.outer(starts_m, (0, 1))[:, None]
 
-    marks = [
+    marks: list[ArrayLike] = [
         along(np.arange(STOP_LINE_M + 14, length_m, 8), (-0.07, 0.07), 3),
         [rectangle((-0.07, 0.07), (STOP_LINE_M, STOP_LINE_M + 11))],
         [rectangle((x - 0.06, x + 0.06), (STOP_LINE_M, length_m)) for x in (-3.5, 3.5)],

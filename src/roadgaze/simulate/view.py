@@ -27,7 +27,7 @@ class View:
     def pixels(self, relative_m: Floats) -> Floats:
         """Where such points appear, (..., 2); NaN for those behind the camera."""
         ahead_m = np.where(relative_m[..., 2:] > 0, relative_m[..., 2:], np.nan)
-        return relative_m[..., :2] * (self.focal_px / ahead_m) + np.array(self.centre_px)
+        return np.asarray(relative_m[..., :2] * (self.focal_px / ahead_m) + self.centre_px)
 
     def ground_m(self, points_px: Floats) -> Floats:
         """The points (..., 3) of the ground under pixels; NaN at and above the horizon."""
