@@ -49,14 +49,14 @@ def test_each_frame_gets_the_networks_map_of_its_clip(fps, changes):
 @pytest.mark.parametrize("fps", [25, 30])
 def test_a_stream_begins_one_half_clip_per_frame(model, monkeypatch, fps):
     begin, begun = model.runner.begin, []
-    monkeypatch.setattr(model.runner, "begin", lambda frames: begun.append(1) or begin(frames))
+    monkeypatch.setattr(model.runner, "begin", lambda parts: begun.extend(parts) or begin(parts))
     assert len(densities(model, noisy_drive(20, fps))) == len(begun) == 20
 
 
 def test_live_telemetry_gives_the_batch_numbers_and_the_future_changes_nothing():
     model, drive = tiny_model(task=("action",))[0], noisy_drive(24, fps=8)
     whole, live = densities(model, drive), model.stream(drive.camera)
-    np.testing.assert_array_equal(densities(model, drive.until(1.51)), whole[:13])
+    np.testing.assert_allclose(densities(model, drive.until(1.51)), whole[:13], atol=1e-5)
     buffer = np.empty((27, 48, 3), np.uint8)
     for frame, speed, row in zip(
         drive.video.frames(), drive.telemetry["speed_kmh"], whole, strict=True

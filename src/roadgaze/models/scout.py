@@ -1,54 +1,31 @@
 """A trained SCOUT as a model: a map for each frame, from the clip that ends in it."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import cv2
 import numpy as np
 
-from roadgaze.core.arrays import Columns, Floats, Ints, Pixels
+from roadgaze.core.arrays import Columns, Floats, Pixels
 from roadgaze.core.attention import log_density_of
 from roadgaze.core.drive import Drive
-from roadgaze.core.errors import InputError, needs_extra
+from roadgaze.core.errors import InputError, needs_extra, reading
 from roadgaze.core.frames import Frame
-from roadgaze.models.checkpoint import CARD_NAME, Card, digest_of, open_network, read_card
+from roadgaze.models.checkpoint import CARD_NAME, Card, digest_of, read_card
 from roadgaze.models.contract import Model, Setting, Steps, Stream
 from roadgaze.models.prior import bundled_prior
-from roadgaze.models.scout_architecture import CLIP_FRAMES, Architecture
+from roadgaze.models.scout_architecture import Architecture
 from roadgaze.models.scout_clip import CLIP_S, REACH_S, clip_frames
+from roadgaze.models.scout_runner import BEGIN_NAME, FINISH_NAME, BegunClip, OnnxRunner, Runner
 from roadgaze.models.scout_task import TaskFeed, drive_task, encode_task
 
-BEGIN_NAME, FINISH_NAME, WEIGHTS_NAME = "begin.onnx", "finish.onnx", "model.safetensors"
-
-
-class Runner(Protocol):
-    """The network in two calls, so that a part of a clip is begun only once."""
-
-    def begin(self, frames: Pixels) -> Any:
-        """The tokens of RGB frames (part_frames, size, size, 3)."""
-
-    def finish(self, parts: Sequence[Any], numbers: Floats, labels: Ints) -> Floats:
-        """Logits (size, size) from the tokens of a clip's parts and its encoded task."""
-
-
-class OnnxRunner:
-    """The networks in a model's folder, on the CPU and without torch."""
-
-    def __init__(self, folder: Path) -> None:
-        self._begin, self._finish = (open_network(folder / n) for n in (BEGIN_NAME, FINISH_NAME))
-        self._names = [entry.name for entry in self._finish.get_inputs()]
-
-    def begin(self, frames: Pixels) -> Any:
-        return self._begin.run(None, {"frames": frames[None]})[0]
-
-    def finish(self, parts: Sequence[Any], numbers: Floats, labels: Ints) -> Floats:
-        given = {"tokens": np.hstack(parts), "numbers": numbers[None], "labels": labels[None]}
-        logits: Floats = self._finish.run(None, {name: given[name] for name in self._names})[0][0]
-        return logits
+_AT_ONCE = 16
+"""How many clips the network is given together; their tokens take up to 10 MB each."""
 
 
 class ScoutModel(Model):
@@ -100,49 +77,63 @@ class _ScoutStream(Stream):
 
     def advance(self, steps: Steps) -> Floats:
         each = zip(steps.time_s.tolist(), steps.frames, self._feed.advance(steps), strict=True)
-        return np.stack([self._predict(time_s, frame, task) for time_s, frame, task in each])
+        clips = [self._clip(time_s, frame, task) for time_s, frame, task in each]
+        seen = [clip for clip in clips if clip]
+        groups = (seen[start : start + _AT_ONCE] for start in range(0, len(seen), _AT_ONCE))
+        answers = chain.from_iterable(map(self._predict, groups))
+        return np.stack([next(answers) if clip else self._blind() for clip in clips])
 
-    def _predict(self, time_s: float, frame: Frame | None, task: Mapping[str, Any]) -> Floats:
+    def _clip(self, time_s: float, frame: Frame | None, task: Mapping[str, Any]) -> list[_Moment]:
+        """The clip that ends at this step, or nothing if the camera has fallen silent."""
         past = self._past = [moment for moment in self._past if time_s - moment.time_s < REACH_S]
         if frame is not None:  # copied, since a live caller may reuse its buffer
             past.append(_Moment(time_s, frame.rgb(self._size_wh).copy(), time_s, task))
         elif past and time_s - past[-1].taken_s < CLIP_S:
             past.append(_Moment(time_s, past[-1].picture, past[-1].taken_s, task))
         else:
-            return self._blind(time_s)
+            return []
         times_s = np.array([moment.time_s for moment in past])
-        clip = [past[index] for index in clip_frames(times_s, np.array([len(past) - 1]))[0]]
-        columns = {name: np.array([moment.task[name] for moment in clip], object) for name in task}
-        logits = self._runner.finish(self._parts(clip), *encode_task(columns, self._architecture))
-        log_map = -np.logaddexp(0, -logits)
-        log_map -= log_map.max()
-        log_density: Floats = log_map - np.log(np.exp(log_map).sum())
+        return [past[index] for index in clip_frames(times_s, np.array([len(past) - 1]))[0]]
+
+    def _predict(self, clips: list[list[_Moment]]) -> Floats:
+        begun = [
+            BegunClip(parts, *encode_task(_task_of(clip), self._architecture))
+            for clip, parts in zip(clips, self._tokens_of(clips), strict=True)
+        ]
+        log_maps = -np.logaddexp(0, -np.stack(self._runner.finish(begun)))
+        log_maps -= log_maps.max(axis=(1, 2), keepdims=True)
+        log_density: Floats = log_maps - np.log(np.exp(log_maps).sum(axis=(1, 2), keepdims=True))
         return log_density
 
-    def _parts(self, clip: list[_Moment]) -> list[Any]:
-        length, tokens = self._architecture.part_frames, []
-        for part in (clip[start : start + length] for start in range(0, CLIP_FRAMES, length)):
-            key = tuple(moment.taken_s for moment in part)
-            if key not in self._tokens:
-                self._tokens[key] = self._runner.begin(np.stack([m.picture for m in part]))
-            tokens.append(self._tokens[key])
-        oldest_s = clip[length - 1].taken_s
-        self._tokens = {key: kept for key, kept in self._tokens.items() if key[-1] >= oldest_s}
-        return tokens
+    def _tokens_of(self, clips: list[list[_Moment]]) -> list[list[Any]]:
+        """Each clip's parts as tokens. A part is known by the times of its pictures."""
+        length = self._architecture.part_frames
+        pictures = {moment.taken_s: moment.picture for clip in clips for moment in clip}
+        taken_s = np.reshape([m.taken_s for clip in clips for m in clip], (len(clips), -1, length))
+        keys = [list(map(tuple, parts)) for parts in taken_s.tolist()]
+        new = sorted(set(chain.from_iterable(keys)) - self._tokens.keys())
+        frames = [np.stack([pictures[time_s] for time_s in key]) for key in new]
+        tokens = self._tokens | dict(zip(new, self._runner.begin(frames), strict=True))
+        self._tokens = {key: kept for key, kept in tokens.items() if key[-1] >= keys[-1][0][-1]}
+        return [[tokens[key] for key in parts] for parts in keys]
 
-    def _blind(self, time_s: float) -> Floats:
-        """The prior, for when the camera has fallen silent."""
-        prior = bundled_prior().start(self.setting).step(time_s)
+    def _blind(self) -> Floats:
+        prior = bundled_prior().start(self.setting).step(0)
         return log_density_of(np.asarray(cv2.resize(prior.density, self._size_wh), np.float32))
+
+
+def _task_of(clip: list[_Moment]) -> Columns:
+    return {name: np.array([moment.task[name] for moment in clip], object) for name in clip[0].task}
 
 
 def load_scout(path: Path) -> ScoutModel:
     """A model's folder, which needs no torch, or a file of weights, ours or the authors'."""
     if path.is_dir() or path.name in (CARD_NAME, BEGIN_NAME, FINISH_NAME):
         folder = path if path.is_dir() else path.parent
-        card, runner = read_card(folder), OnnxRunner(folder)
-        digest = digest_of(folder / CARD_NAME, folder / BEGIN_NAME, folder / FINISH_NAME)
-        return ScoutModel(runner, card, digest)
+        card = read_card(folder)
+        with reading(folder):
+            digest = digest_of(folder / CARD_NAME, folder / BEGIN_NAME, folder / FINISH_NAME)
+        return ScoutModel(OnnxRunner(folder), card, digest)
     if path.suffix not in (".safetensors", ".pt", ".pth"):
         raise InputError(
             f"{path} is not a model. Give a trained model's folder, a SCOUT checkpoint "

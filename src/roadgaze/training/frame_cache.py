@@ -4,6 +4,7 @@ import hashlib
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -80,7 +81,7 @@ class FrameCache:
             drive.name, [str(path and path.resolve()) for path in files], shape, kind
         )
         times = hashlib.sha256(drive.frame_times_s.tobytes()).digest()
-        state = fingerprint(files, times, details, ignore=self.folder)
+        state = fingerprint(files, times, details, version("roadgaze"), ignore=self.folder)
         path = self.folder / f"{slot}-{state}.raw"
         if not (files and all(files)):  # with no file to watch, only the result tells what it is
             return Stack(self._write(make(), None), shape)

@@ -12,8 +12,8 @@ from torchvision.models.video import Swin3D_S_Weights
 
 from roadgaze.core.errors import InputError
 from roadgaze.models.checkpoint import Card, digest_of
-from roadgaze.models.scout import WEIGHTS_NAME
 from roadgaze.models.scout_architecture import GROUPS, RELEASE, Architecture
+from roadgaze.models.scout_runner import WEIGHTS_NAME
 from roadgaze.training.export import load_weights
 from roadgaze.training.scout_network import Scout
 from roadgaze.training.scout_settings import KINETICS

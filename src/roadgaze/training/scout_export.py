@@ -7,14 +7,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from roadgaze.core.arrays import Floats, Ints, Pixels
+from roadgaze.core.arrays import Floats, Pixels
 from roadgaze.core.errors import InputError
 from roadgaze.models.checkpoint import CARD_NAME, Card, read_card, write_card
-from roadgaze.models.scout import BEGIN_NAME, FINISH_NAME, WEIGHTS_NAME, OnnxRunner, Runner
 from roadgaze.models.scout_architecture import STEPS
+from roadgaze.models.scout_runner import (
+    BEGIN_NAME,
+    FINISH_NAME,
+    WEIGHTS_NAME,
+    BegunClip,
+    OnnxRunner,
+    Runner,
+)
 from roadgaze.models.scout_task import LABELS, NUMBERS
 from roadgaze.training.export import export_onnx, save_weights
 from roadgaze.training.scout_checkpoint import read_checkpoint
@@ -60,13 +68,18 @@ class TorchRunner:
         self._network, self._device = network.to(device).eval(), device
 
     @torch.inference_mode()
-    def begin(self, frames: Pixels) -> Tensor:
-        return self._network.begin(torch.tensor(frames[None], device=self._device))
+    def begin(self, parts: Sequence[Pixels]) -> list[Tensor]:
+        return list(self._network.begin(self._batch(parts))) if parts else []
 
     @torch.inference_mode()
-    def finish(self, parts: Sequence[Tensor], numbers: Floats, labels: Ints) -> Floats:
-        task = (torch.tensor(array[None], device=self._device) for array in (numbers, labels))
-        return self._network.finish(torch.cat(list(parts), dim=1), *task)[0].cpu().numpy()
+    def finish(self, clips: Sequence[BegunClip]) -> list[Floats]:
+        parts, numbers, labels = zip(*clips, strict=True)
+        tokens = torch.stack([torch.cat(list(own)) for own in parts])
+        logits = self._network.finish(tokens, self._batch(numbers), self._batch(labels))
+        return list(logits.cpu().numpy())
+
+    def _batch(self, arrays: Sequence[Any]) -> Tensor:
+        return torch.from_numpy(np.stack(arrays)).to(self._device)
 
 
 def runner_of(path: Path, converted: Path) -> tuple[Runner, Card]:

@@ -1,0 +1,86 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import h5py
+import numpy as np
+import pytest
+import torch
+
+from roadgaze.formats.open import open_drive
+from roadgaze.models.load import load_model
+from roadgaze.models.scout import ScoutModel
+from roadgaze.simulate import Scenario, simulate
+from roadgaze.training import scout_export
+from roadgaze.training.scout_checkpoint import read_checkpoint
+from roadgaze.training.scout_export import TorchRunner
+from tests.scouts import SHAPE, densities
+
+WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from roadgaze.cli.app import main; main()"
+
+
+@pytest.fixture(scope="module")
+def drive_toml(tmp_path_factory):
+    scenario = replace(Scenario(), size_wh=(96, 54), start_s=8, duration_s=2.4)
+    return simulate(scenario).save(tmp_path_factory.mktemp("drive"))
+
+
+def test_a_trained_scout_predicts_without_torch(roadgaze, drive_toml, tmp_path, monkeypatch):
+    config, out = tmp_path / "tiny.toml", tmp_path / "model"
+    config.write_text("\n".join(f"{name} = {json.dumps(value)}" for name, value in SHAPE.items()))
+    train = ["train", "scout", drive_toml, "--config", config, "-o", out, "--encoder", "random"]
+    train += ["--task", "local,action", "--blocks", "2,4", "--epochs", 1]
+    assert roadgaze(*train).status == 0
+    files = {"begin.onnx", "finish.onnx", "model.safetensors", "model.json", "curves"}
+    assert {path.name for path in out.iterdir()} == files
+    assert "already holds a trained model" in roadgaze(*train).err
+    network, card = read_checkpoint(out)
+    assert (network.architecture.blocks, card.trained_on) == ((2, 4), {"": ["simulated"]})
+
+    predict = ["predict", drive_toml, "--model", out, "--no-video", "-o", tmp_path]
+    subprocess.run([sys.executable, "-c", WITHOUT_TORCH, *predict], check=True)
+    drive = open_drive(drive_toml)
+    wanted = densities(ScoutModel(TorchRunner(network, "cpu"), card), drive)
+    with h5py.File(tmp_path / "simulated" / "attention.h5") as file:
+        np.testing.assert_allclose(file["log_density"], wanted, atol=1e-4)
+        assert file.attrs["blurred"]
+
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    model = load_model(out)
+    live, task = model.stream(drive.camera), model.context(drive)
+    rows = zip(drive.until(0.5).video.frames(), densities(model, drive.until(0.5)), strict=True)
+    for number, (frame, row) in enumerate(rows):
+        context = {name: values[number] for name, values in task.items()}
+        stepped = live.step(frame.time_s, frame=frame.rgb(), context=context)
+        np.testing.assert_allclose(stepped.log_density, row, atol=1e-6)
+        np.testing.assert_allclose(row, wanted[number], atol=1e-4)
+
+    # A file of weights is converted once; the export above stands in for the conversion.
+    def export(network, folder):
+        for name in ("begin.onnx", "finish.onnx"):
+            (out / name).replace(folder / name)
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(scout_export, "export_scout", export)
+    for _ in range(2):
+        found = densities(load_model(out / "model.safetensors"), drive.until(0.1))
+        np.testing.assert_allclose(found, wanted[:3], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--blocks", "two"], "--blocks takes numbers"),
+        (["--task", "route"], "action, local and global"),
+        (["--config", "absent.toml"], "absent.toml does not exist"),
+        (["--preset", "release", "--devices", 3], "multiple of 3"),
+        (["--init", "absent.pt"], "absent.pt is missing"),
+    ],
+)
+def test_bad_options_leave_nothing_behind(roadgaze, drive_toml, tmp_path, options, message):
+    outcome = roadgaze("train", "scout", drive_toml, "-o", tmp_path, *options)
+    assert outcome.status == 2
+    assert message in outcome.err
+    assert not list(tmp_path.iterdir())
