@@ -73,8 +73,8 @@ def main(runs: str = "38-56") -> None:
         )
     false = gaps.filter(~pl.col("inattentive"))
     print(
-        f"{len(gaps)} gaps in {hours:.2f} scored hours; {len(false)} overlap no inattentive stretch "
-        f"({len(false) / hours:.1f} an hour), of which {false['error'].sum()} overlap a tracking error"
+        f"{len(gaps)} gaps in {hours:.2f} scored hours; {len(false)} on no inattentive stretch "
+        f"({len(false) / hours:.1f} an hour), of which {false['error'].sum()} on a tracking error"
     )
     print(stretches.group_by("label").agg(pl.len(), pl.sum("alarm")).sort("label"))
 

@@ -9,7 +9,7 @@ import pytest
 from tests.looks import AHEAD, gaze_of
 
 SCRIPT = "<script>alert(1)</script>"
-FAST = ("--model", "prior")
+FAST = ("--model", "prior", "--jobs", "1")
 
 
 def rows_of(path):
@@ -111,6 +111,21 @@ def test_a_head_camera_gets_a_page_that_says_how_to_project(roadgaze, trip, tmp_
     assert "roadgaze truth" in outcome.out + outcome.err
     assert "roadgaze truth" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert rows_of(tmp_path / "out" / "glances.csv") == []
+
+
+@pytest.mark.parametrize("mount", ["fixed", "head"])
+def test_a_study_of_odd_drives_is_reported(roadgaze, tmp_path, mount):
+    scripts = {
+        "one sample": [(AHEAD, 0.01)],
+        "dark": [(AHEAD, 0.05), ("lost", 3)],
+        "in the car": [("phone", 3)],
+    }
+    for name, looks in scripts.items():
+        gaze_of(*looks).write_csv(tmp_path / f"{name}.csv")
+    paths, out = sorted(tmp_path.glob("*.csv")), tmp_path / "out"
+    assert roadgaze("report", *paths, "--mount", mount, "-o", out, *FAST).status == 0
+    drives = pl.read_csv(out / "drives.csv").select("drive", "valid_percent").rows()
+    assert drives == [("dark", 0), ("in the car", 100), ("one sample", 0)]
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,11 @@
 import polars as pl
 import pytest
 
-from roadgaze.core.areas import Area
+from roadgaze.core.areas import Area, kind_of
 from roadgaze.core.camera import Camera
 from roadgaze.core.drive import Glasses
 from roadgaze.core.errors import InputError
 from roadgaze.study.presets import preset_named
-from roadgaze.study.samples import kind_of
 from tests.looks import AHEAD, LEFT, RIGHT, gaze_of, measure, objects_of, spans, study_of
 
 ROAD, DASH = "road_centre", "dashboard"
@@ -163,13 +162,18 @@ def test_gaze_in_a_head_camera_gets_no_area_measures(streams):
     assert dict(study.measures.select("measure", "value").rows()) == {
         "duration": 4,
         "valid_percent": 75,
+        "sample_rate": 100,
+        "empty_percent": 25,
+        "lost_total": 1,
+        "lost_count": 1,
+        "lost_longest": 1,
     }
     assert study.timeline["gap"].count() == 0
     assert any("roadgaze truth" in note for note in study.findings.drive.notes.lines())
 
 
 def test_coded_areas_count_in_a_head_camera():
-    study = study_of(("road", 3), (DASH, 1), camera=HEAD)
+    study = study_of(("road", 2), ("scene", 1), (DASH, 1), camera=HEAD)
     assert measure(study, "off_road_percent")["value"] == pytest.approx(25)
 
 

@@ -71,7 +71,7 @@ def segments_of_events(events: pl.DataFrame) -> pl.DataFrame:
                 rows[first], kept[index] = (task, rows[first][1], time_s), False
     segments = pl.DataFrame(rows, _SCHEMA, orient="row")
     return segments.hstack(events.drop("time_s", "name").get_columns()).filter(
-        pl.Series(kept, dtype=bool)
+        pl.Series(kept, dtype=pl.Boolean)
     )
 
 

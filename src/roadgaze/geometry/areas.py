@@ -84,7 +84,7 @@ def default_areas_at(
     choice = np.select(
         [np.isnan(off_deg), off_deg <= ROAD_CENTRE_DEG, x_px < centre[0]], [0, 1, 2], 3
     )
-    return np.array([None, "road_centre", "left", "right"], object)[choice]
+    return np.array([None, "road_centre", "left", "right"], object).take(choice)
 
 
 def usual_gaze_px(x_px: Floats, y_px: Floats, camera: Camera) -> Point | None:

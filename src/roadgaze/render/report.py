@@ -8,21 +8,23 @@ import cv2
 import numpy as np
 import polars as pl
 
+from roadgaze import __version__
 from roadgaze.core.arrays import Floats
 from roadgaze.core.attention import GRID_WH, cells_of
 from roadgaze.core.drive import Drive
 from roadgaze.core.frames import Frame
 from roadgaze.formats.table import write_csv
 from roadgaze.models.contract import Model
+from roadgaze.models.load import load_model
 from roadgaze.render import report_tables
 from roadgaze.render.inspection import assumed_lines
 from roadgaze.render.overlay import draw_attention
 from roadgaze.render.page import picture_uri, write_page
 from roadgaze.render.report_footage import VIDEO_NAME, Footage, record_footage
 from roadgaze.render.report_replay import event_cards, replay_data
+from roadgaze.study.catalogue import MEASURES
 from roadgaze.study.findings import HOW_TO_PROJECT, SHIFTED, seen_through
 from roadgaze.study.presets import DEFAULT, Preset
-from roadgaze.study.samples import LOST
 from roadgaze.study.tables import DriveStudy, study_drive
 
 PAGE_NAME = "report.html"
@@ -31,12 +33,12 @@ PAGE_NAME = "report.html"
 def write_report(
     drive: Drive,
     folder: str | Path,
-    model: Model,
+    model: Model | None = None,
     preset: Preset = DEFAULT,
     tick: Callable[[int], None] = lambda frames: None,
 ) -> DriveStudy:
     """Study a drive, and write `report.html` with its video and CSV files into `folder`."""
-    folder, drive = Path(folder), seen_through(drive)
+    folder, drive, model = Path(folder), seen_through(drive), model or load_model("lite")
     folder.mkdir(parents=True, exist_ok=True)
     with record_footage(drive, folder) as footage:
 
@@ -45,7 +47,7 @@ def write_report(
             tick(len(time_s))
 
         study = study_drive(drive, model, preset, watch)
-    tables = study.tables()
+    tables = study.tables() | {"settings.csv": _settings(study, model)}
     for name, table in tables.items():
         write_rounded(table, folder / name)
     context = _context(study, footage) | {"files": list(tables), "model": model.name}
@@ -78,7 +80,8 @@ def _context(study: DriveStudy, footage: Footage) -> dict[str, Any]:
         "views": report_tables.measure_views(scopes),
         "tables": report_tables.task_tables(study, scopes),
         "objects": None if study.objects is None else report_tables.object_table(study.objects),
-        "quality": _quality(study),
+        "centre_px": found.samples.centre_px,
+        "measures": MEASURES,
         "sources": found.labelling.sources,
     }
 
@@ -99,21 +102,12 @@ def _heat_maps(study: DriveStudy, footage: Footage) -> dict[str, str]:
     }
 
 
-def _quality(study: DriveStudy) -> dict[str, Any]:
-    found = study.findings
-    samples, lost = found.samples, found.glances.lost
-    assert found.drive.gaze is not None
-    duration_s = samples.recording.total_s
-    empty_s = samples.spans[(samples.area == LOST) & ~samples.saccade].total_s
-    return {
-        "rate_hz": found.drive.gaze["time_s"].is_between(*samples.recording.pairs()[0]).sum()
-        / duration_s,
-        "losses": len(lost),
-        "lost_s": lost.total_s,
-        "longest_s": float(lost.duration_s.max(initial=0)),
-        "empty_percent": 100 * empty_s / duration_s,
-        "gap_percent": None
-        if found.gaps is None
-        else 100 * study.timeline["gap"].count() / len(study.timeline),
-        "centre_px": samples.centre_px,
-    }
+def _settings(study: DriveStudy, model: Model) -> pl.DataFrame:
+    """What the results rest on, and which of it nobody stated."""
+    camera, preset = study.findings.drive.camera, study.findings.preset
+    fields = ("width_px", "height_px", "fps", "fov_deg", "mount", "traffic_side")
+    values = {"roadgaze": __version__, "model": model.name, "model_hash": model.digest}
+    values |= {"preset": preset.name, **{name: f"{value:g}" for name, value in preset.thresholds()}}
+    values |= {name: str(getattr(camera, name)) for name in fields}
+    rows = [(name, value, int(name in camera.assumed)) for name, value in values.items()]
+    return pl.DataFrame(rows, ["setting", "value", "assumed"], orient="row")

@@ -62,7 +62,8 @@ def write_study_report(
     whole = measures.filter(scope="drive")
     if len(drives) > 1:
         compared = study.comparisons(measures, by)
-        tables["drives.csv"] = study.wide(whole)
+        tables = {name: study.described(table) for name, table in tables.items()}
+        tables["drives.csv"] = study.described(_wide(whole))
         tables["drivers.csv"] = comparison.pooled(measures, ["driver", "scope", "name"])
         tables["comparisons.csv"] = pl.concat(compared.values()).drop("values")
         tables["nhtsa.csv"] = study.nhtsa(measures, preset, by)
@@ -71,7 +72,7 @@ def write_study_report(
     if len(drives) == 1:
         _write_only_drive(drives[0], folder)
         return
-    context = {
+    context: dict[str, Any] = {
         "preset": preset,
         "failures": failures or {},
         "files": list(tables),
@@ -163,27 +164,26 @@ class _Study:
             measures.with_columns(task=task), preset.nhtsa, task="task", driver="driver"
         )
 
-    def wide(self, whole: pl.DataFrame) -> pl.DataFrame:
-        """A row per drive: its information, then its measures."""
-        values = whole.filter(pl.col("area").is_null(), pl.col("unit") != "verdict")
-        columns = values.pivot("measure", index="drive", values="value")
-        info = {
-            f"info_{n}" if n in columns.columns else n: pl.Series(v, dtype=pl.String)
-            for n, v in self.info.items()
+    def described(self, table: pl.DataFrame) -> pl.DataFrame:
+        """The table with each drive's participant, condition and the like after its name."""
+        about = {
+            f"info_{name}" if name in table.columns else name: self._level(name)
+            for name in self._telling()
         }
-        return (
-            self.people.select("drive")
-            .with_columns(**info)
-            .join(columns, on="drive", maintain_order="left")
-        )
+        return table.with_columns(**about).select("drive", *about, pl.exclude("drive", *about))
+
+    def _telling(self) -> list[str]:
+        """The columns that say something about a drive that its name and the others do not."""
+        names = self.people["drive"].to_list()
+        return [
+            name
+            for name, values in self.info.items()
+            if name in (self.driver_column, "condition")
+            or (len(set(values)) > 1 and values != names)
+        ]
 
     def drive_table(self, whole: pl.DataFrame) -> Table:
-        names = self.people["drive"].to_list()
-        varied = {
-            name: values
-            for name, values in self.info.items()
-            if len(set(values)) > 1 and values != names
-        }
+        varied = {name: self.info[name] for name in self._telling()}
         scopes = whole.partition_by("drive", as_dict=True)
         rows = [
             (
@@ -205,6 +205,12 @@ class _Study:
         )
         rows = [([part["driver"][0], part["drives"].max()], Scope(part)) for part in parts]
         return summary_table("Each driver's drives, pooled", ["Driver", "Drives"], rows)
+
+
+def _wide(whole: pl.DataFrame) -> pl.DataFrame:
+    """A row per drive, and a column per measure."""
+    values = whole.filter(pl.col("area").is_null(), pl.col("unit") != "verdict")
+    return values.pivot("measure", index="drive", values="value")
 
 
 def _read(path: Path) -> pl.DataFrame:

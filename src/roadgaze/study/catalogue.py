@@ -19,6 +19,12 @@ class Measure:
 MEASURES = {
     "duration": Measure("Duration", "s", 1, "sum"),
     "valid_percent": Measure("Valid gaze", "%", 1, "mean"),
+    "sample_rate": Measure("Gaze samples", "per s", 0, "mean"),
+    "empty_percent": Measure("Blinks and missing gaze", "%", 1, "mean"),
+    "lost_total": Measure("Tracking lost", "s", 1, "sum"),
+    "lost_count": Measure("Losses", "count", 0, "sum"),
+    "lost_longest": Measure("Longest loss", "s", 1, "max"),
+    "scored_percent": Measure("Time with a gap score", "%", 1, "mean"),
     "glance_count": Measure("Glances", "count", 0, "sum"),
     "glance_total": Measure("Total", "s", 1, "sum"),
     "glance_mean": Measure("Mean", "s", 2, "mean"),

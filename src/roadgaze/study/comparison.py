@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import polars as pl
 
@@ -22,15 +23,13 @@ _ZERO_WHEN_ABSENT = (
 )
 _SHARES_OF_TIME = ("off_road_percent", "attend_percent")
 _PLACE = ("drive", "scope", "name")
-_COMPARISON = pl.Schema(
-    {
-        **dict.fromkeys(("by", "level", "minus_level", "measure"), pl.String),
-        **dict.fromkeys(("value", "low", "high"), pl.Float64),
-        "n": pl.Int64,
-        "paired": pl.Boolean,
-        "values": pl.List(pl.Float64),
-    }
-)
+_COMPARISON: dict[str, Any] = {
+    **dict.fromkeys(("by", "level", "minus_level", "measure"), pl.String),
+    **dict.fromkeys(("value", "low", "high"), pl.Float64),
+    "n": pl.Int64,
+    "paired": pl.Boolean,
+    "values": pl.List(pl.Float64),
+}
 
 
 def pooled(measures: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:

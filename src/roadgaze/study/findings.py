@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -104,7 +105,7 @@ def seen_through(drive: Drive) -> Drive:
     """The drive in the camera that has its gaze: the glasses', if that was never projected."""
     if drive.gaze is not None or (glasses := drive.glasses) is None:
         return drive
-    streams = {"gaze": glasses.gaze, "video": glasses.video}
+    streams: dict[str, Any] = {"gaze": glasses.gaze, "video": glasses.video}
     return Drive(drive.name, glasses.camera, info=drive.info, notes=drive.notes, **streams)
 
 

@@ -9,11 +9,14 @@ import math
 
 import numpy as np
 
+from roadgaze.context.route_shape import RouteFollower
 from roadgaze.core.angles import directions_deg
-from roadgaze.core.arrays import Floats, Ints
+from roadgaze.core.arrays import Bools, Floats, Ints
 from roadgaze.core.attention import cells_of
 from roadgaze.core.camera import Camera
 from roadgaze.core.clock import TOLERANCE_S
+from roadgaze.core.route import Route
+from roadgaze.models.contract import Steps
 from roadgaze.study.recent_gaze import FrameGaze
 
 _USUAL_EVERY_S = 1.0
@@ -23,24 +26,27 @@ _BITS_PER_DEG, _MOST_RISE_DEG = 0.35, 8.0
 _EXPECTED_BITS = 1.0
 _FADING_BITS = (-7.0, -3.0)
 _SMOOTHING_S = 0.3
-_MIRROR_GRACE_S, _MIRROR_BITS = 1.0, 1.0
+_EXCUSED_BITS, _MIRROR_GRACE_S = 1.0, 1.0
+_ROUTE_AHEAD_M = np.arange(10.0, 51, 10)
+_TURNING_DEG, _BESIDE_ROUTE_DEG, _LEVEL_DEG = 15.0, 10.0, 15.0
 _AWAY_BITS, _AWAY_BITS_PER_S, _MOST_AWAY_BITS = 3.0, 2.0, 8.0
 
 
 class GapScore:
     """Follows one drive. The numbers do not depend on how its frames are split into calls."""
 
-    def __init__(self, camera: Camera) -> None:
+    def __init__(self, camera: Camera, route: Route | None) -> None:
         self._camera = camera
+        self._follower = None if route is None else RouteFollower(route)
         self._usual_sum: Floats = np.zeros(())
         self._usual_count, self._usual_s = 0, -math.inf
         self._pitch_sum_deg, self._pitch_count = 0.0, 0
         self._bits, self._weight, self._bits_s = 0.0, 0.0, -math.inf
         self._mirror_s = self._interior_s = math.inf
 
-    def advance(self, time_s: Floats, log_density: Floats, gaze: FrameGaze) -> Floats:
+    def advance(self, steps: Steps, log_density: Floats, gaze: FrameGaze) -> Floats:
         """Each frame's score, or NaN where gaze or the model's answer is unknown."""
-        count, rows, columns = log_density.shape
+        time_s, (count, rows, columns) = steps.time_s, log_density.shape
         placed = np.isfinite(gaze.x_px + gaze.y_px) & ~gaze.on_interior
         x_px, y_px = np.where(placed, (gaze.x_px, gaze.y_px), 0)
         row, column = cells_of(x_px, y_px, self._camera.size_wh, (columns, rows))
@@ -52,8 +58,9 @@ class GapScore:
         now = np.where(placed, now, np.nan)
         surprise = _SURPRISE_WEIGHT * np.maximum(_ORDINARY_BITS - now, 0)
         bits = usual - now + surprise + _BITS_PER_DEG * self._rise_deg(gaze, now)
-        # No model of the scene expects a mirror where it hangs, yet checking it is part of driving.
-        bits = np.where(gaze.on_mirror, np.minimum(bits, _MIRROR_BITS), bits)
+        # Both are part of driving, also where a model finds them early, wide or out of place.
+        excused = gaze.on_mirror | self._into_the_turn(steps, gaze)
+        bits = np.where(excused, np.minimum(bits, _EXCUSED_BITS), bits)
         bits = np.where(placed, bits, 0)  # an area without a position says nothing either way
         frames = (time_s, bits, gaze.known, gaze.on_mirror, gaze.on_interior)
         return np.array(list(map(self._over_time, *(values.tolist() for values in frames))))
@@ -68,7 +75,7 @@ class GapScore:
                 self._usual_count, self._usual_s = self._usual_count + 1, moment_s
             if self._usual_count:
                 usual[index] = self._usual_sum[cell[index]] / self._usual_count
-        return np.log(np.maximum(usual, 1e-30))
+        return np.log(usual.clip(min=1e-30))
 
     def _rise_deg(self, gaze: FrameGaze, now_bits: Floats) -> Floats:
         """How far gaze is above its usual height: traffic is at or below it, and scenery above."""
@@ -80,7 +87,24 @@ class GapScore:
         rise_deg = np.where(counts > 0, pitch_deg - sums_deg / np.maximum(counts, 1), 0)
         # Lower is better only while it can still be the road, and not the bonnet or a lap.
         credit = np.where(rise_deg < 0, np.interp(now_bits, _FADING_BITS, (0, 1)), 1)
-        return rise_deg.clip(-_MOST_RISE_DEG, _MOST_RISE_DEG) * credit
+        credited_deg: Floats = rise_deg.clip(-_MOST_RISE_DEG, _MOST_RISE_DEG) * credit
+        return credited_deg
+
+    def _into_the_turn(self, steps: Steps, gaze: FrameGaze) -> Bools:
+        """Whether gaze is towards a road that the route is about to turn into."""
+        if self._follower is None:
+            return np.zeros(len(steps), bool)
+        speed_kmh = steps.telemetry.get("speed_kmh", np.full(len(steps), np.nan))
+        progress_m = self._follower.advance(steps.time_s, steps.telemetry, speed_kmh)
+        bearing_deg, _ = self._follower.shape_deg(progress_m, _ROUTE_AHEAD_M)
+        yaw_deg, pitch_deg = directions_deg(gaze.x_px, gaze.y_px, self._camera)
+        reach_deg = np.nan_to_num(bearing_deg * np.sign(yaw_deg)[:, None]).max(axis=1)
+        level = abs(pitch_deg) < _LEVEL_DEG
+        towards = (abs(yaw_deg) > _BESIDE_ROUTE_DEG) & (
+            abs(yaw_deg) < reach_deg + _BESIDE_ROUTE_DEG
+        )
+        excused: Bools = (reach_deg > _TURNING_DEG) & towards & level
+        return excused
 
     def _over_time(
         self, time_s: float, bits: float, known: bool, on_mirror: bool, on_interior: bool

@@ -72,7 +72,7 @@ class GapDetector:
         self._model, self._preset = model, preset
         self._stream = model.start(Setting(camera, route, mean_frame, info or {}, tuple(areas)))
         self._gaze = RecentGaze(camera, areas, preset.glances)
-        self._score = GapScore(camera)
+        self._score = GapScore(camera, route)
         self.sightings = Sightings(camera, preset)
         self._last_s = self._high_s = -math.inf
         self._since_s = math.nan
@@ -113,7 +113,7 @@ class GapDetector:
         objects = steps.objects if "objects" in self._model.inputs else {}
         log_density = self._stream.advance(replace(steps, gaze={}, objects=objects))
         gaze = self._gaze.advance(steps.time_s, steps.gaze)
-        gap = self._score.advance(steps.time_s, log_density, gaze)
+        gap = self._score.advance(steps, log_density, gaze)
         self.sightings.advance(steps.time_s, log_density, gaze, steps.objects)
         self._last_s = float(steps.time_s[-1])
         since_s = self._high_since_s(steps.time_s, gap)

@@ -33,7 +33,7 @@ class Glances:
 
     def on(self, kinds: Collection[AreaKind]) -> Bools:
         """Whether each glance is on an area of one of the kinds."""
-        return np.array([*(kind in kinds for kind in self.kinds.values()), False])[self.area]
+        return np.isin(self.area, np.flatnonzero([kind in kinds for kind in self.kinds.values()]))
 
     def away(self, off_road: Collection[AreaKind]) -> tuple[Spans, Spans]:
         """Joined off-road glances: with lost tracking on the road, and with it off the road."""

@@ -11,6 +11,7 @@ from roadgaze.core.errors import InputError, suggestion
 from roadgaze.study import measures
 from roadgaze.study.catalogue import MEASURES, SCHEMA, SCOPE, Row, ratio
 from roadgaze.study.findings import Findings
+from roadgaze.study.samples import LOST
 from roadgaze.study.spans import Spans
 from roadgaze.study.takeovers import is_request, takeover_rows
 
@@ -48,6 +49,7 @@ def measure_table(found: Findings, segments: pl.DataFrame, missed: Spans) -> pl.
     whole = found.samples.recording
     scopes: list[tuple[tuple[str, str, int | None], Iterable[Row]]] = [
         (("drive", WHOLE, None), _rows(found, whole, missed, task=tasks.is_empty())),
+        (("drive", WHOLE, None), _quality(found)),
         (("drive", WHOLE, None), _mean_times(takeovers.values())),
     ]
     for (name,), trials in segments.group_by("name", maintain_order=True):
@@ -99,6 +101,22 @@ def _rows(found: Findings, windows: Spans, missed: Spans, *, task: bool = False)
             looks = found.object_glances.at("class", kind).within(windows)[0]
             rows = measures.target_rows(looks, tracked_s, rules)
             yield from (row._replace(area=kind, kind="object") for row in rows)
+
+
+def _quality(found: Findings) -> Iterator[Row]:
+    samples, lost = found.samples, found.glances.lost
+    assert found.drive.gaze is not None
+    duration_s = samples.recording.total_s
+    count = (samples.recording.index_at(found.drive.gaze["time_s"].to_numpy()) >= 0).sum()
+    empty_s = samples.spans[(samples.area == LOST) & ~samples.saccade].total_s
+    yield ratio("sample_rate", float(count), duration_s)
+    yield ratio("empty_percent", empty_s, duration_s, 100)
+    yield Row("lost_total", lost.total_s)
+    yield Row("lost_count", len(lost))
+    yield Row("lost_longest", float(lost.duration_s.max(initial=0)))
+    if found.gaps is not None:
+        scored_s = found.gaps.known.within(samples.recording)[0].total_s
+        yield ratio("scored_percent", scored_s, duration_s, 100)
 
 
 def _takeovers(found: Findings, segments: pl.DataFrame) -> dict[tuple[str, int], list[Row]]:

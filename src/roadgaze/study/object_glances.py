@@ -51,9 +51,7 @@ def shown_rows(objects: pl.DataFrame, frame_s: float) -> pl.DataFrame:
     rows = objects.select(
         "time_s", pl.col("id").cast(pl.String), kind.fill_null("object").alias("class")
     )
-    rows = rows.hstack(pl.DataFrame(boxes, BOX_COLUMNS, orient="row")).filter(
-        np.isfinite(boxes).all(axis=1)
-    )
+    rows = rows.hstack(pl.DataFrame(boxes, BOX_COLUMNS, orient="row")).drop_nans(BOX_COLUMNS)
     step_s = -pl.col("time_s").diff(-1).over("id")
     rows = rows.with_columns(step_s=pl.when(step_s.is_between(TOLERANCE_S, IN_VIEW_S)).then(step_s))
     usual_s = pl.col("step_s").median().fill_null(frame_s)

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from roadgaze.core.areas import Area
+from roadgaze.core.areas import SCENE, Area, kind_of
 from roadgaze.core.arrays import Bools, Columns, Floats
 from roadgaze.core.camera import Camera
 from roadgaze.core.clock import TOLERANCE_S
 from roadgaze.geometry.areas import areas_at
 from roadgaze.study.presets import GlanceRules
-from roadgaze.study.samples import kind_of
 
 _SILENCE_S = 0.11
 """The longest wait for a sample: that of a 10 Hz tracker."""
@@ -56,7 +55,9 @@ class RecentGaze:
         drawn = areas_at(
             x_px, y_px, self._areas, self._camera, margin_deg=self._rules.area_margin_deg
         )
-        area = np.where(drawn.astype(bool) & np.isin(area, [None, "scene"]), drawn, area).tolist()
+        area = np.where(
+            drawn.astype(bool) & (~area.astype(bool) | (area == SCENE)), drawn, area
+        ).tolist()
         codes = {name: _KIND_CODES[kind_of(name, self._areas)] for name in set(area) if name}
         kind = np.array([codes.get(name, -1) for name in area])
         valid = (event != "blink") & (np.isfinite(x_px + y_px) | (kind >= 0))

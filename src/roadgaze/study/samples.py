@@ -1,6 +1,5 @@
 """A drive's gaze as stretches that cover the whole recording, each on an area or on none."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,7 +7,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from roadgaze.core.areas import KNOWN_AREAS, OUT_OF_FRAME, SCENE, Area, AreaKind, area_kinds
+from roadgaze.core.areas import (
+    OUT_OF_FRAME,
+    SCENE,
+    AreaKind,
+    area_kinds,
+    kind_of,
+)
 from roadgaze.core.arrays import Bools, Floats, Ints
 from roadgaze.core.drive import Drive
 from roadgaze.geometry.areas import Point, areas_at, default_areas_at, usual_gaze_px
@@ -21,9 +26,6 @@ ELSEWHERE = "elsewhere"
 """Gaze on none of the drawn areas, when one of them is the road ahead."""
 UNPLACED = "head_camera"
 """Valid gaze in a camera that moves with the head, which says nothing about the area."""
-
-_ROAD_WORDS = re.compile(r"road|wind(screen|shield)|forward|ahead|traffic|street|^front$")
-_AWAY_WORDS = re.compile(r"(?<![a-z])(off|no[nt]?|away)([^a-z]|road)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,16 +45,6 @@ class Samples:
         return Spans(self.spans.start_s[:1], self.spans.end_s[-1:])
 
 
-def kind_of(name: str, areas: Sequence[Area] = ()) -> AreaKind:
-    """An area's stated or known kind; else a mirror or road if its name says so; else interior."""
-    if kind := area_kinds(areas).get(name) or KNOWN_AREAS.get(name.lower()):
-        return kind
-    if "mirror" in name.lower():
-        return "mirror"
-    on_road = _ROAD_WORDS.search(name.lower()) and not _AWAY_WORDS.search(name.lower())
-    return "road" if on_road else "interior"
-
-
 def gaze_samples(drive: Drive, rules: GlanceRules) -> Samples:
     """Place each sample by its own label, else in the drawn areas, else in the default ones."""
     cleaned = clean_gaze(drive)
@@ -61,13 +53,15 @@ def gaze_samples(drive: Drive, rules: GlanceRules) -> Samples:
     blink, saccade = (event == "blink").to_numpy(), (event == "saccade").to_numpy()
     seen = ~blink & cleaned["x_px"].is_not_null().to_numpy()
     x_px, y_px = (np.where(seen, drive.gaze[c].to_numpy(), np.nan) for c in ("x_px", "y_px"))
-    label = drive.gaze["area"].cast(pl.String).scatter(np.flatnonzero(blink), None)
+    label = drive.gaze.get_column("area", default=cleaned["area"].clear(len(cleaned)))
+    label = label.cast(pl.String).clone().scatter(np.flatnonzero(blink), None)
     named = ~label.is_in([SCENE, OUT_OF_FRAME]).fill_null(True).to_numpy()
     if drive.camera.mount == "head":
-        centre_px, placed = None, np.where(seen & ~named.any(), UNPLACED, None)
+        centre_px, placed = None, np.where(seen, UNPLACED, np.array(None))
+        by_label = np.full(len(label), named.any())
     else:
         centre_px, placed = _placed(x_px, y_px, label, ~saccade, drive, rules)
-    by_label = named | (~seen & (drive.camera.mount != "head"))
+        by_label = named | ~seen
     names = pl.Series(np.where(by_label, label.to_numpy(), placed).tolist(), dtype=pl.String)
     kinds = _kinds(names.drop_nulls().unique().to_list(), drive)
     area = names.cast(pl.Enum(list(kinds))).to_physical().cast(pl.Int64).fill_null(LOST)
@@ -98,7 +92,7 @@ def _placed(
     if areas_at(np.array(middle_px[:1]), np.array(middle_px[1:]), roads, camera)[0] is None:
         rest = default_areas_at(x_px, y_px, middle_px, camera)
     else:
-        rest = np.where(np.isfinite(x_px), ELSEWHERE, None)
+        rest = np.where(np.isfinite(x_px), ELSEWHERE, np.array(None))
     return centre_px, np.where(drawn.astype(bool), drawn, rest)
 
 

@@ -51,7 +51,8 @@ class Spans:
     def follows_on(self, within_s: float = 2 * TOLERANCE_S) -> Bools:
         """Whether each stretch starts less than `within_s` after the one before it ends."""
         pause_s = self.start_s - np.concatenate([[-np.inf], self.end_s])[:-1]
-        return pause_s < within_s - TOLERANCE_S
+        follows: Bools = pause_s < within_s - TOLERANCE_S
+        return follows
 
     def joined(self, within_s: float = 2 * TOLERANCE_S) -> "Spans":
         """Stretches that touch, or lie less than `within_s` apart, as one."""

@@ -1,0 +1,184 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import roadgaze as rg
+from benchmarks.accuracy.gaps import auc, judge
+from roadgaze.core.areas import Area
+from roadgaze.core.camera import Camera
+from roadgaze.study.gaps import GapDetector
+from roadgaze.study.tables import study_drive
+from tests.looks import (
+    AHEAD,
+    CAMERA,
+    LEFT,
+    RIGHT,
+    drive_of,
+    expecting,
+    measure,
+    objects_of,
+    spans,
+    study_of,
+)
+
+DASH, LAP = "dashboard", (640.0, 700.0)
+
+
+def gaps_of(study):
+    return spans(study.events.filter(event="attention_gap"))
+
+
+GAPS = {
+    "attending": ([(AHEAD, 6)], []),
+    "a long look into the car": ([(AHEAD, 2), (DASH, 3), (AHEAD, 1)], [(2, 5)]),
+    "a short one": ([(AHEAD, 2), (DASH, 1.4), (AHEAD, 1)], []),
+    "a blink does not end a gap": (
+        [(AHEAD, 2), (DASH, 1), ("blink", 0.2), (DASH, 0.8), (AHEAD, 1)],
+        [(2, 4)],
+    ),
+    "a rest on the road does": ([(AHEAD, 2), (DASH, 1), (AHEAD, 0.4), (DASH, 1), (AHEAD, 1)], []),
+    "a mirror check": ([(AHEAD, 2), ("mirror_left", 2), (AHEAD, 1)], []),
+    "a stare at the mirror": ([(AHEAD, 2), ("mirror_left", 4), (AHEAD, 1)], [(3, 6)]),
+    "lost tracking": ([(AHEAD, 2), ("lost", 5), (AHEAD, 1)], []),
+    "coded areas without positions": ([("road", 2), (DASH, 2), ("road", 2)], [(2, 4)]),
+}
+
+
+@pytest.mark.parametrize(("looks", "gaps"), GAPS.values(), ids=GAPS)
+def test_gaps(looks, gaps):
+    assert gaps_of(study_of(*looks)) == gaps
+
+
+@pytest.mark.parametrize("point", [LEFT, LAP, (640.0, 60.0)], ids=["aside", "down", "up"])
+def test_a_long_look_where_nothing_is_expected_is_a_gap(point):
+    study = study_of((AHEAD, 4), (point, 3), (AHEAD, 3))
+    assert np.array(gaps_of(study)) == pytest.approx(np.array([(4, 7)]), abs=0.45)
+    assert measure(study, "gap_percent")["value"] == pytest.approx(30, abs=4)
+    assert measure(study, "gap_rate")["value"] == pytest.approx(360)
+
+
+def test_the_score_by_hand():
+    model = expecting(AHEAD, sigma_px=60)
+    bits = model.log_density[18, 24] / np.log(2) + np.log2(64 * 36)
+    assert bits < 1
+    timeline = study_of(((490.0, 360.0), 2), model=model).timeline
+    assert timeline["gap"].to_numpy() == pytest.approx((2 - bits) / 2, abs=1e-4)
+
+
+@pytest.mark.parametrize(("loss", "held"), [("lost", 0), ("blink", 7)])
+def test_lost_tracking_is_unknown(loss, held):
+    timeline = study_of((AHEAD, 2), (loss, 2), (AHEAD, 1)).timeline
+    assert timeline["gap"].is_null().arg_true().to_list() == list(
+        range(50 + held + (held > 0), 100)
+    )
+
+
+def test_a_drawn_phone_counts_like_a_labelled_one():
+    phone = Area("phone", "interior", ((650, 370), (700, 370), (700, 420), (650, 420)))
+    assert gaps_of(study_of(((600.0, 340.0), 4), ((670.0, 390.0), 2), areas=[phone])) == [(4, 6)]
+
+
+def test_a_wrong_road_centre_is_noted():
+    [note] = study_of((LEFT, 3)).findings.drive.notes.lines()
+    assert "--road-centre 24" in note
+
+
+def look_aside(turn_deg):
+    """A look 40° to the right from 17 to 20 s. The car then turns by `turn_deg` in 4 s."""
+    time_s = np.arange(750) / 25
+    heading = np.radians(np.interp(time_s, (20, 24), (0, turn_deg)))
+    x_m, y_m = np.cumsum([np.sin(heading), np.cos(heading)], axis=1) * 30 / 3.6 / 25
+    columns = {"time_s": time_s, "heading_deg": np.degrees(heading) % 360, "x_m": x_m, "y_m": y_m}
+    telemetry = pl.DataFrame(columns).with_columns(speed_kmh=30.0)
+    camera = CAMERA.stating(road_centre_px=AHEAD)
+    drive = drive_of((AHEAD, 17), ((1177.0, 365.0), 3), camera=camera, telemetry=telemetry)
+    return study_drive(drive)
+
+
+@pytest.mark.parametrize(
+    ("turn_deg", "gaps"),
+    [(90, 0), (0, 1), (-90, 1)],
+    ids=["into it", "straight on", "away from it"],
+)
+def test_a_look_into_a_side_road_is_no_gap_before_a_turn_into_it(turn_deg, gaps):
+    assert len(gaps_of(look_aside(turn_deg))) == gaps
+
+
+OUTCOMES = {
+    "never looked at": ([(AHEAD, 5)], "missed"),
+    "looked at": ([(AHEAD, 3), (RIGHT, 0.3), (AHEAD, 1.7)], "seen"),
+    "looked at before it came": ([(AHEAD, 0.5), (RIGHT, 0.4), (AHEAD, 4.1)], "missed"),
+    "only flown over": ([(AHEAD, 3), (RIGHT, 0.05), (AHEAD, 1.95)], "missed"),
+    "passed during a look into the car": ([(AHEAD, 1), (DASH, 4)], "missed"),
+    "tracking lost meanwhile": ([(AHEAD, 2), ("lost", 1.5), (AHEAD, 1.5)], "unknown"),
+}
+
+
+@pytest.mark.parametrize(("looks", "outcome"), OUTCOMES.values(), ids=OUTCOMES)
+def test_an_object_that_draws_attention(looks, outcome):
+    objects = objects_of(("7", RIGHT, 1, 4), ("8", LEFT, 1, 4))
+    study = study_of(*looks, objects=objects, model=expecting(AHEAD, RIGHT))
+    assert study.objects["outcome"].to_list() == [outcome, "not_due"]
+    assert study.objects["expected_s"].to_list() == pytest.approx([1.48, 0], abs=0.06)
+    missed = spans(study.events.filter(event="missed_object"), "target")
+    assert missed == ([("car 7", 1, 4)] if outcome == "missed" else [])
+    assert measure(study, "missed_object_count")["value"] == len(missed)
+
+
+def test_live_gives_the_numbers_of_a_whole_drive():
+    looks = [
+        (AHEAD, 1),
+        ("blink", 0.2),
+        (LEFT, 2),
+        ("lost", 0.5),
+        ("mirror_rear", 1.3),
+        (DASH, 1),
+        (AHEAD, 1),
+    ]
+    telemetry = pl.DataFrame({"time_s": np.arange(175) / 25}).with_columns(
+        speed_kmh=40.0, yaw_rate_dps=pl.col("time_s") * 2
+    )
+    drive = drive_of(*looks, objects=objects_of(("7", (600.0, 330.0), 1.4, 6)), telemetry=telemetry)
+    lite = rg.load_model("lite")
+    whole, live, readings = study_drive(drive, lite), GapDetector(lite, CAMERA), []
+    for row in telemetry.iter_rows(named=True):
+        fresh = pl.col("time_s").is_between(row["time_s"] - 0.039, row["time_s"] + 0.001)
+        streams = {name: getattr(drive, name).filter(fresh) for name in ("gaze", "objects")}
+        readings.append(live.step(row["time_s"], telemetry=row, **streams))
+    gap = np.array([reading.gap for reading in readings], float)
+    assert gap == pytest.approx(whole.timeline["gap"].to_numpy(), abs=1e-4, nan_ok=True)
+    assert [r.gap for r in readings].count(None) == 13  # the frames from 3.2 to 3.68 s
+    first_alarm_s = next(r.attention.time_s for r in readings if r.in_gap)
+    assert first_alarm_s == pytest.approx(gaps_of(whole)[0][0] + 1.52)
+    unseen_s = next(r.attention.time_s for r in readings if r.unseen == ("7",))
+    assert unseen_s == pytest.approx(whole.objects["due_at_s"][0])
+
+
+def test_cutting_a_drive_short_changes_no_earlier_score():
+    drive = drive_of((AHEAD, 2), (LEFT, 1), ((640.0, 300.0), 3))
+    whole, cut = (
+        study_drive(d, expecting(AHEAD)).timeline["gap"] for d in (drive, drive.until(2.5))
+    )
+    assert cut.to_list() == whole.head(63).to_list()
+
+
+def test_live_gaze_expires():
+    live = GapDetector(expecting(AHEAD), CAMERA)
+    assert live.step(0, gaze=AHEAD).gap == pytest.approx(0)
+    assert live.step(0.04).gap == pytest.approx(0)
+    assert live.step(0.2).gap is None
+
+
+def test_a_head_camera_and_a_model_that_sees_gaze_are_refused():
+    with pytest.raises(rg.InputError, match="roadgaze truth"):
+        GapDetector(expecting(AHEAD), Camera(1280, 720, mount="head"))
+    with pytest.raises(rg.InputError, match="sees the driver's gaze"):
+        GapDetector(rg.load_model("forecast"), CAMERA)
+
+
+def test_the_score_separates_real_inattentive_stretches(data):
+    stretches, gaps, hours = judge(data, "38-56")
+    scored = stretches.drop_nulls("gap")
+    assert len(scored) > 0.9 * len(stretches)
+    assert auc(scored["gap"].to_numpy(), (scored["label"] == "inattentive").to_numpy()) >= 0.78
+    assert len(gaps) / hours < 30
