@@ -162,7 +162,7 @@ def test_scoring_a_model_on_its_training_runs_is_flagged():
 @pytest.mark.parametrize(("horizon_s", "has_maps"), [(0.2, False), (0.48, False), (1.0, True)])
 def test_a_model_that_sees_gaze_gets_its_baseline_and_no_leaked_maps(horizon_s, has_maps):
     result = evaluate(drives(1), {"m": Peeker(0.5, horizon_s=horizon_s, inputs={"gaze"})})
-    prior, model, baseline = result.method.models
+    prior, baseline, model = result.method.models
     assert baseline.horizon_s == horizon_s
     for name in (model.name, baseline.name):
         measured = set(result.scores.filter(model=name)["metric"])

@@ -74,7 +74,8 @@ def test_a_small_map_is_the_full_map_made_small(grid_wh):
 
 
 @pytest.mark.parametrize(
-    ("area", "counts"), [("mirror_left", True), ("out_of_frame", True), ("speedometer", False)]
+    ("area", "counts"),
+    [("mirror_left", True), ("out_of_frame", True), ("speedometer", False), ("phone", False)],
 )
 def test_mirrors_and_the_roadside_count_but_the_cabin_does_not(area, counts):
     drive = drive_of(one_look(), gaze=gaze_table(one_look(point=(-50, 90)), area=area))

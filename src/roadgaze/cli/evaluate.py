@@ -66,6 +66,7 @@ def evaluate(
     check_drives([d.info.get("dataset", "") for d in drives], [d.name for d in drives], models)
     settings = {
         **asdict(replace(protocol, average="frames")),
+        "flow_weights": [Path(file) for file in flow.split(":", 1)[1:]],
         "models": [(name, each.digest, each.horizon_s) for name, each in models.items()],
     }
     job = partial(_score, named, prior, protocol)
@@ -107,10 +108,12 @@ def _score(
     folder: Path,
     tick: "Tick",
 ) -> Mapping[str, Any]:
+    import polars.selectors as cs
+
     from roadgaze.formats.table import write_csv
     from roadgaze.scoring.tally import tally_drive
 
     tally, frames = tally_drive(drive, _line_up(named, prior), protocol, tick)
     if frames is not None:
-        write_csv(frames, folder / "frames.csv")
+        write_csv(frames.with_columns(cs.float().round(6)), folder / "frames.csv")
     return asdict(tally)

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
-from roadgaze.core.arrays import Floats, Ints
+from roadgaze.core.arrays import Ints, Pixels
 from roadgaze.core.drive import Drive
 from roadgaze.core.errors import InputError, reading
 from roadgaze.formats import images, video
@@ -235,20 +234,16 @@ def _load(file: Path) -> Any:
     raise InputError(f"{file} holds {maps.dtype}, not numbers.")
 
 
-def _read_map(file: Path) -> Floats:
-    if file.suffix.lower() == ".npy":
-        picture = np.squeeze(_load(file))
-    else:
-        encoded = np.fromfile(file, np.uint8)
-        flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
-        picture = _grey(cv2.imdecode(encoded, flags), file) if len(encoded) else None
-    if picture is None or picture.ndim != 2:
-        raise InputError(f"{file} is not a readable map of rows × columns.")
-    return np.asarray(picture)
+def _read_map(file: Path) -> Any:
+    if file.suffix.lower() != ".npy":
+        return _grey(images.read_image(file, deep=True), file)
+    if (picture := np.squeeze(_load(file))).ndim != 2:
+        raise InputError(f"{file} is {picture.shape}, but must be rows × columns.")
+    return picture
 
 
-def _grey(picture: Any, file: Path) -> Any:
-    if picture is None or picture.ndim == 2:
+def _grey(picture: Pixels, file: Path) -> Pixels:
+    if picture.ndim == 2:
         return picture
     if np.ptp(picture[::8, ::8], axis=2).max() > _COLOURFUL_LEVELS:
         raise InputError(f"{file} is in colour, so its values are lost. Save the maps in grey.")

@@ -22,6 +22,7 @@ from roadgaze.render.benchmark_text import (
     heading,
     leading_metrics,
     markdown,
+    shown_in_slices,
 )
 from roadgaze.render.overlay import backdrop, draw_attention
 from roadgaze.render.page import Cell, Interval, picture_uri, write_page
@@ -66,9 +67,7 @@ class _Page:
         measured = set(evaluation.scores["metric"])
         self._metrics = [name for name in self._method.metrics if name in measured]
         self._leading_first = list(dict.fromkeys([*leading, *self._metrics]))
-        self._plotted = [name for name in self._leading_first if name != "ll" or name in leading][
-            :3
-        ]
+        self._plotted = leading
         self._open = cache(self._opened)
 
     def context(self, files: list[str]) -> dict[str, Any]:
@@ -84,13 +83,9 @@ class _Page:
                 self._slices(m) for m in self._leading_first if len(self._evaluation.slices) > 1
             ],
             "few": FEW if self._evaluation.slices["few"].any() else None,
-            "worst": [(name, list(self._worst(name))) for name in self._judged()],
+            "worst": [(name, list(self._worst(name))) for name in reversed(self._models)],
             "files": files,
         }
-
-    def _judged(self) -> list[str]:
-        """The user's models first: `prior` is there for comparison."""
-        return [*self._models[1:], BASELINE]
 
     def _overall(self) -> list[list[Any]]:
         columns = [self._compared(ALL, metric) for metric in self._metrics]
@@ -131,7 +126,7 @@ class _Page:
 
     def _slices(self, metric: str) -> dict[str, Any]:
         parts = self._evaluation.slices.to_dicts()[1:]
-        drawn = [name for name in self._models if (metric, name) != ("ig", BASELINE)]
+        drawn = shown_in_slices(self._evaluation, metric)
         groups: dict[str, list[tuple[str, list[Interval]]]] = {}
         spanned: list[Interval] = []
         for part in parts:

@@ -18,6 +18,7 @@ from roadgaze.scoring.protocol import METRICS
 from roadgaze.scoring.tally import ALL
 
 Row = Mapping[str, Any]
+_MOST_COLUMNS = 3
 FEW = f"† rests on fewer than {FEW_UNITS} events or drives, so take its scores as rough."
 
 
@@ -50,6 +51,12 @@ def leading_metrics(evaluation: Evaluation) -> list[str]:
     return [name for name in ("ll" if alone else "ig", "kld") if name in measured] or measured[:1]
 
 
+def shown_in_slices(evaluation: Evaluation, metric: str) -> list[str]:
+    """The models that have the metric, but for the prior's `ig`, which is always 0."""
+    names = evaluation.scores.filter(metric=metric)["model"].unique(maintain_order=True)
+    return [name for name in names if (metric, name) != ("ig", BASELINE)]
+
+
 def markdown(evaluation: Evaluation) -> str:
     """The overall scores, the paired differences, every slice and the method."""
     lines = []
@@ -69,6 +76,7 @@ def print_results(evaluation: Evaluation) -> None:
         table = Table(title=grid.title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
         for index, name in enumerate(grid.header):
             table.add_column(Text(name), justify="right" if index else "left", overflow="fold")
+        table.columns[0].no_wrap = grid.header[0] == "slice"
         for row in grid.rows:
             table.add_row(*map(Text, row))
         if not console.is_terminal:  # a log has no width to fit
@@ -102,26 +110,29 @@ def _grids(evaluation: Evaluation, *, ends: bool) -> Iterator[_Grid]:
             ["models", *map(heading, leading)],
             [[pair, *(_cell(rows.get(m)) for m in leading)] for pair, rows in pairs.items()],
         )
-    columns = [
-        (metric, name)
-        for metric in leading
-        for name in names
-        if (name, ALL, metric) in scores and (metric, name) != ("ig", BASELINE)
-    ]
+    by_metric = [[(m, name) for name in shown_in_slices(evaluation, m)] for m in leading]
+    together = [column for columns in by_metric for column in columns]
     if len(evaluation.slices) > 1:
-        yield _Grid(
-            "Slices",
-            ["slice", "frames", "events", *(f"{name} {heading(m)}" for m, name in columns)],
-            [
-                [
-                    part["slice"] + " †" * part["few"],
-                    f"{part['scored_frames']:,}",
-                    "" if part["events"] is None else f"{part['events']:,}",
-                    *(_cell(scores.get((name, part["slice"], m)), ends) for m, name in columns),
-                ]
-                for part in evaluation.slices.to_dicts()
-            ],
-        )
+        for columns in [together] if len(together) <= _MOST_COLUMNS else by_metric:
+            yield _slices(evaluation, columns, ends=ends)
+
+
+def _slices(evaluation: Evaluation, columns: list[tuple[str, str]], *, ends: bool) -> _Grid:
+    """A row per slice, and a column per metric and model."""
+    scores, metrics = by_key(evaluation), {metric for metric, _ in columns}
+    alike = len(metrics) == 1
+    names = [name if alike else f"{name} {heading(metric)}" for metric, name in columns]
+    rows = [
+        [
+            part["slice"] + " †" * part["few"],
+            f"{part['scored_frames']:,}",
+            "" if part["events"] is None else f"{part['events']:,}",
+            *(_cell(scores.get((name, part["slice"], metric)), ends) for metric, name in columns),
+        ]
+        for part in evaluation.slices.to_dicts()
+    ]
+    title = f"Slices: {heading(*metrics)}" if alike else "Slices"
+    return _Grid(title, ["slice", "frames", "events", *names], rows)
 
 
 def _remarks(evaluation: Evaluation) -> Iterator[str]:

@@ -24,12 +24,13 @@ class Answers:
         self._slack_s = _SAME_FRAME * float(gaps_s.min(initial=1.0))
         self._predictions = iter(predictions)
         self._next: Any = next(self._predictions, None)
-        if not hasattr(self._next, "log_density") or np.ndim(self._next.log_density) != 2:
+        shape = np.shape(getattr(self._next, "log_density", ()))
+        if len(shape) != 2:
             raise InputError(
                 f"{self._whose} must give an Attention(time_s, log_density) for each frame, "
                 "with a log_density of rows × columns."
             )
-        self.shape: tuple[int, int] = np.shape(self._next.log_density)
+        self.shape = shape
 
     def take(self, times_s: Floats) -> Floats:
         """The densities (frames, rows, columns) of the next frames; all NaN for no answer."""

@@ -13,6 +13,7 @@ from roadgaze.core.errors import InputError
 from roadgaze.formats import bdda, dreyeve, lbw
 from roadgaze.formats.spec import DriveSpec
 from roadgaze.models.contract import Model
+from roadgaze.models.forecast_baseline import last_gaze_baseline
 from roadgaze.models.prior import Prior, bundled_prior, fit_prior
 from roadgaze.models.saved_maps import FLOOR, SavedMaps, floored
 from roadgaze.scoring.frames import BASELINE
@@ -42,8 +43,9 @@ class Entry:
 def line_up(
     models: Mapping[str, Any] | Iterable[Any], prior: Prior, load: Callable[[str], Model]
 ) -> dict[str, Any]:
-    """The models by name, `prior` first. One that sees gaze brings its last-gaze baseline."""
+    """The models by name, `prior` first. One that sees gaze follows its last-gaze baseline."""
     lineup: dict[str, Any] = {BASELINE: prior}
+    horizons_s = set()
     given = models.items() if isinstance(models, Mapping) else [(None, m) for m in models]
     for name, model in given:
         if isinstance(model, str | Path):
@@ -58,13 +60,12 @@ def line_up(
                 f"{model!r} is not a model. Give a name, a path, or an object whose "
                 "predict(drive) yields an Attention for each frame."
             )
+        horizon_s = getattr(model, "horizon_s", None)
+        if horizon_s is not None and horizon_s not in horizons_s:
+            horizons_s.add(horizon_s)
+            baseline = last_gaze_baseline(horizon_s)
+            lineup[_unused(baseline.name, lineup)] = baseline
         lineup[_unused(name or getattr(model, "name", type(model).__name__), lineup)] = model
-    horizons_s = {getattr(model, "horizon_s", None) for model in lineup.values()}
-    for seconds in sorted(seconds for seconds in horizons_s if seconds is not None):
-        from roadgaze.models.forecast_baseline import last_gaze_baseline
-
-        baseline = last_gaze_baseline(seconds)
-        lineup[_unused(baseline.name, lineup)] = baseline
     return lineup
 
 

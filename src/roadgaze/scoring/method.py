@@ -96,7 +96,6 @@ class Method:
     def warnings(self) -> list[str]:
         """What would mislead a reader who saw only the scores."""
         lines = []
-        maps = any(METRICS[name].needs == "maps" for name in self.metrics)
         for model in self.models:
             if model.trained_on:
                 lines.append(
@@ -105,14 +104,15 @@ class Method:
                 )
             if model.name == BASELINE and model.remark.startswith("foreign"):
                 lines.append(
-                    f"prior is {model.remark}, so it is easier to beat than one of this data. "
+                    f"prior is {model.remark}, so it may be easier to beat than one of this data. "
                     "Name training drives with --train."
                 )
-            if maps and sees_the_window(model, self.recipe):
-                lines.append(
-                    f"{model.name} sees gaze that the target maps are drawn from (the last "
-                    f"{self.recipe.past_s:g} s), so its map metrics are left out."
-                )
+        leaking = [model.name for model in self.models if sees_the_window(model, self.recipe)]
+        if leaking and any(METRICS[name].needs == "maps" for name in self.metrics):
+            lines.append(
+                f"Map metrics are left out for {' and '.join(leaking)}: the maps are drawn from "
+                f"gaze of the last {self.recipe.past_s:g} s, which their horizon lets them see."
+            )
         if len(self.drives) == 1:
             lines.append("One drive gives no interval overall: its frames are not independent.")
         return lines

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from roadgaze.core.areas import OUT_OF_FRAME, area_kinds
+from roadgaze.core.areas import OUT_OF_FRAME, kind_of
 from roadgaze.core.arrays import Bools, Floats, Ints
 from roadgaze.core.clock import frame_showing
 from roadgaze.core.drive import Drive
@@ -53,5 +53,6 @@ def _located(drive: Drive) -> pl.DataFrame:
 
 
 def _in_areas(drive: Drive, *kinds: str) -> pl.Expr:
-    names = [name for name, kind in area_kinds(drive.areas).items() if kind in kinds]
+    present = clean_gaze(drive)["area"].drop_nulls().unique()
+    names = [name for name in present if kind_of(name, drive.areas) in kinds]
     return pl.col("area").is_in(names).fill_null(False)
