@@ -236,7 +236,84 @@ CROSSING = _task(
     120,
 )
 
-TASKS = {
+
+def _descending(random):
+    height, climb = 0.0, random.uniform(4, 8)
+    ceiling, field, ground = random.uniform(40, 120), random.uniform(600, 1100), 0.0
+    speed, sink = random.uniform(18, 26), 5.0
+    while True:
+        features = {"height": height, "ceiling": ceiling, "ground": ground, "field": field}
+        features |= {"speed": speed, "climb": climb, "sink": sink}
+        _, (rate,) = yield features, [climb, 0.0, -sink]
+        height, ground = max(height + 0.4 * rate, 0.0), ground + 0.4 * speed
+
+
+DESCENDING = _task(
+    dict.fromkeys(("height", "ceiling", "ground", "field"), "m")
+    | dict.fromkeys(("speed", "climb", "sink"), "m/s"),
+    ("up", "level", "down"),
+    [
+        ("up", "level", ("height - ceiling", -2.0, 1.0)),
+        ("level", "down", ("(field - ground) / speed", 8.0, -6.0)),
+    ],
+    _descending,
+    (2.0,),
+    110,
+)
+
+
+def _platooning(random):
+    gap, v, lead_v = random.uniform(15, 40), 20.0, 20.0
+    behind, wanted, drift = random.uniform(15, 40), random.uniform(18, 24), 0.0
+    while True:
+        features = {"gap": gap, "behind": behind, "v": v, "lead_v": lead_v, "wanted": wanted}
+        _, (push,) = yield features, [0.0, 1.5, -2.5, -8.0]
+        drift = 0.9 * drift + random.normal(0, 0.5)
+        lead_v = np.clip(lead_v + 0.3 * drift, 12, 28)
+        v = max(v + 0.3 * push, 2.0)
+        gap, behind = gap + 0.3 * (lead_v - v), max(behind + random.normal(0, 0.6), 5)
+
+
+PLATOONING = _task(
+    {"gap": "m", "behind": "m", "v": "m/s", "lead_v": "m/s", "wanted": "m/s"},
+    ("keep", "close_up", "drop_back", "emergency"),
+    [
+        ("keep", "drop_back", ("gap / v", 1.0, -30), ("v - lead_v", -0.5, 8)),
+        ("keep", "close_up", ("gap / v", 1.6, 30), ("v - lead_v", 0.5, -8)),
+        ("close_up", "keep", ("v - lead_v", 2.5, 8)),
+        ("drop_back", "keep", ("v - lead_v", -2.0, -8)),
+    ],
+    _platooning,
+    (0.6,),
+    130,
+)
+
+
+def _halting(random):
+    x, v, line = random.uniform(0, 10), random.uniform(0, 5), random.uniform(80, 200)
+    limit, hardest = random.uniform(12, 25), -random.uniform(5, 10)
+    while True:
+        features = {"x": x, "line": line, "v": v, "limit": limit, "soft": 5.0, "hardest": hardest}
+        _, (push,) = yield features, [5.0, 0.0, 0.7 * hardest]
+        v = max(v + 0.1 * push, 0.0)
+        x += 0.1 * v
+
+
+_ROOM = "line - x + v * v / (2 * hardest)"
+HALTING = _task(
+    {"x": "m", "line": "m", "v": "m/s", "limit": "m/s", "soft": "m/s^2", "hardest": "m/s^2"},
+    ("go", "hold", "halt"),
+    [
+        ("go", "halt", (_ROOM, 6.0, -1.0)),
+        ("go", "hold", ("v - limit", -0.5, 4.0)),
+        ("hold", "halt", (_ROOM, 5.0, -1.0)),
+    ],
+    _halting,
+    (1.5,),
+    140,
+)
+
+TUNED_ON = {
     "stopping": STOPPING,
     "passing": PASSING,
     "merging": MERGING,
@@ -244,3 +321,5 @@ TASKS = {
     "hoisting": HOISTING,
     "crossing": CROSSING,
 }
+"""The search's penalties were chosen on these; the others were written afterwards."""
+TASKS = TUNED_ON | {"descending": DESCENDING, "platooning": PLATOONING, "halting": HALTING}

@@ -12,13 +12,23 @@ from roadgaze.core.errors import InputError
 from roadgaze.models.contract import Model, Setting, Steps, Stream
 from roadgaze.models.pilot_beliefs import Believer, sample_slots
 from roadgaze.models.pilot_file import read_gaze_rules, rules_text
-from roadgaze.models.pilot_rules import CONTEXT_FEATURES, GazeRules
+from roadgaze.models.pilot_rules import CONTEXT_FEATURES, SIDES, GazeRules
 from roadgaze.models.pilot_scene import Scene
 from roadgaze.models.pilot_spots import Scatter
 from roadgaze.models.pilot_views import view_of
 from roadgaze.models.steps import steps_of
 
 LONGEST_HORIZON_S = 30.0
+_SOURCES = {
+    **{name: (name,) for name in ("steering", "brake", "accelerator")},
+    **dict.fromkeys(("ego_speed", "acceleration"), ("speed_kmh", "lat", "x_m")),
+    **dict.fromkeys(("size", "growth"), ("left_px",)),
+    "yaw_rate": ("yaw_rate_dps", "heading_deg", "lat", "x_m"),
+    "ego_yaw": ("heading_deg",),
+    "distance": ("distance_m",),
+    "speed": ("speed_kmh",),
+    "yaw": ("yaw_deg",),
+}
 
 
 class RulesModel(Model):
@@ -40,7 +50,13 @@ class RulesModel(Model):
         return _context(drive, self.inputs)
 
     def setting_of(self, drive: Drive) -> Setting:
-        return _setting(drive, self.rules)
+        setting = _setting(drive, self.rules)
+        if lacking := [name for name in self.rules.policy.variables if _lacks(drive, name)]:
+            drive.notes.add(
+                f"The rules test {' and '.join(lacking)}, which the drive lacks, so those tests "
+                "never hold."
+            )
+        return setting
 
     def sample_paths(
         self, drive: Drive, count: int = 10, *, seed: int = 0, noise: bool = False
@@ -115,6 +131,16 @@ def _context(drive: Drive, inputs: Collection[str]) -> Columns:
     from roadgaze.context.task_inputs import task_inputs
 
     return task_inputs(drive)
+
+
+def _lacks(drive: Drive, feature: str) -> bool:
+    """Whether none of the columns that a feature can come from has a value."""
+    side, _, measure = feature.partition("_")
+    table, name = (drive.objects, measure) if side in SIDES else (drive.telemetry, feature)
+    return name in _SOURCES and not any(
+        table is not None and column in table.columns and table[column].count()
+        for column in _SOURCES[name]
+    )
 
 
 def _setting(drive: Drive, rules: GazeRules) -> Setting:

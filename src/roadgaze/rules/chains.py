@@ -162,7 +162,9 @@ def _doubt(systems: Floats, parameters: int) -> float:
     """
     own, scores = systems[..., :-1], systems[..., -1:]
     own = own + np.triu(own, 1).swapaxes(1, 2)
-    steps = np.linalg.solve(own.sum(axis=0) * (1 + 1e-9) - own + 1e-2 * np.eye(own.shape[1]), scores)
+    steps = np.linalg.solve(
+        own.sum(axis=0) * (1 + 1e-9) - own + 1e-2 * np.eye(own.shape[1]), scores
+    )
     return 2 * max(float((steps * (scores + own @ steps / 2)).sum()) - parameters, 0.0)
 
 

@@ -77,7 +77,7 @@ class GuardSearch:
         chances = [at for at, term in enumerate(base.terms) if term.expression is None]
         for at in range(len(base.ands)):
             self._tried(Chain(soft.terms, tuple(a != (i == at) for i, a in enumerate(base.ands))))
-        if base.expressions and len(chances) < 2:
+        if base.expressions and not chances:
             self._tried(soft.inserting(0, Term(None, -6.0), False))
             self._tried(soft.inserting(len(base.terms) - 1, Term(None, 1.0), True))
         if len(base.expressions) >= self.max_tests or base.loss < 1:

@@ -13,6 +13,7 @@ from roadgaze.rules.inference import episode_log_likelihoods
 
 ENOUGH_HELD_OUT = 5
 """With fewer held-out episodes, the search's own penalty is the better judge of size."""
+_IDLE_NATS = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,4 +75,7 @@ def _step_down(chain: Chain, examples: Examples) -> tuple[float, Chain]:
     tests = [at for at, term in enumerate(chain.terms) if term.expression is not None]
     options = (examples.fit(option) for at in tests for option in chain.simpler(at))
     best, whole = min(options, key=lambda option: option.loss + option.doubt), examples.fit(chain)
+    for at in [at for at, term in enumerate(best.terms) if term.expression is None]:
+        plainer = examples.fit(best.without(at))
+        best = plainer if plainer.loss < best.loss + _IDLE_NATS else best
     return best.loss + best.doubt - whole.loss - whole.doubt, best

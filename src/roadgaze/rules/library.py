@@ -120,7 +120,8 @@ class Library:
             expressions, shapes, size > 1e-9 * abs(mean), strict=True
         ):
             # A plain feature stays even if it looks constant: the probe may miss its changes.
-            if (key := f"{shape:.8g}") not in seen if varies else not expression.operator:
+            key = f"{shape:.8g}" if varies else expression.text
+            if key not in seen and (varies or not expression.operator):
                 seen.add(key)
                 kept.append(expression)
         return kept

@@ -88,6 +88,7 @@ def tally_paths(drive: Drive, models: Mapping[str, Model], protocol: PathProtoco
     for name, model in models.items():
         if isinstance(model, RulesModel):
             chain = f"{CHAIN} of {name}" if chains else CHAIN
+            model.setting_of(drive)  # refuses or notes what the rules need and the drive lacks
             seen = centred if model.rules.kind == "areas" else drive
             results += _of_rules(name, chain, model.rules, seen, marker, protocol, due)
             chains += 1

@@ -1,0 +1,148 @@
+import cv2
+import numpy as np
+import polars as pl
+import pytest
+
+import roadgaze as rg
+from roadgaze.simulate.takeovers import save_takeover, simulate_takeovers
+from tests.gaze_rules import write_rules
+
+ONLY_BRAKE = [
+    word
+    for side in ("fixated", "left", "right")
+    for name in ("distance", "speed", "yaw")
+    for word in ("--without", f"{side}_{name}")
+] + ["--without", "left_is_object", "--without", "right_is_object", "--max-tests", 1]
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    for at, drive in enumerate(simulate_takeovers(6)):
+        save_takeover(drive.replace(info={"participant": f"P{at % 2}"}), folder / f"t{at}")
+    return folder
+
+
+def test_fitted_rules_can_be_shown_scored_and_used_like_any_model(roadgaze, study, tmp_path):
+    fitted, model = (
+        roadgaze("rules", "fit", study, "-o", tmp_path / "fit"),
+        tmp_path / "fit" / "rules.json",
+    )
+    assert fitted.status == 0
+    assert {path.name for path in model.parent.glob("rules.*")} == {
+        "rules.json",
+        "rules.html",
+        "rules.svg",
+    }
+    shown = roadgaze("rules", "show", model, "-o", tmp_path / "shown").out
+    assert all(part in shown for part in ("STAY -> LEFT", "next target on the left", "held out"))
+    assert (tmp_path / "shown" / "rules-shown.svg").read_text() == model.with_suffix(
+        ".svg"
+    ).read_text()
+
+    scored = roadgaze(
+        "rules",
+        "evaluate",
+        study / "t0",
+        "--model",
+        model,
+        "--model",
+        "prior",
+        "-o",
+        tmp_path / "e",
+    )
+    assert "so its scores are not held out" in scored.out
+    rows = pl.read_csv(tmp_path / "e" / "paths.csv")
+    assert set(rows["model"]) == {
+        str(model),
+        "Markov chain",
+        "prior",
+        "gaze stays put",
+        "mean point",
+    }
+    assert set(rows["mode"]) == {"one_step", "horizon", "free"}
+
+    assert (
+        roadgaze(
+            "predict", study / "t0", "--model", model, "--no-video", "-o", tmp_path / "p"
+        ).status
+        == 0
+    )
+    assert len(rg.read_attention(tmp_path / "p" / "t0" / "attention.h5")) == 200
+    assert roadgaze("evaluate", study / "t0", "--model", model, "-o", tmp_path / "s").status == 0
+    assert (
+        pl.read_csv(tmp_path / "s" / "scores.csv")
+        .filter(model=str(model), slice="all", metric="ig")["value"]
+        .item()
+        > 1
+    )
+
+
+def test_each_driver_gets_rules_and_is_scored_by_them(roadgaze, study, tmp_path):
+    assert (
+        roadgaze(
+            "rules", "fit", study, "--per-driver", "--max-tests", 0, "-o", tmp_path / "fit"
+        ).status
+        == 0
+    )
+    assert rg.load_model(tmp_path / "fit" / "rules-P1.json").trained_on == {"": ["t1", "t3", "t5"]}
+    scored = roadgaze(
+        "rules", "evaluate", study, "--model", tmp_path / "fit", "-j", 1, "-o", tmp_path / "e"
+    )
+    assert "was fitted on 6 of these 6 drives" in scored.out
+
+
+def test_an_edited_rules_file_is_never_replaced_unasked(roadgaze, study, tmp_path):
+    fit = ("rules", "fit", study / "t0", "--max-tests", 0, "-o", tmp_path)
+    assert roadgaze(*fit).status == 0
+    edited = write_rules(tmp_path / "rules.json").read_text()
+    again = roadgaze(*fit, "--seed", 1)
+    assert (again.status, "was edited" in again.err) == (2, True)
+    assert (tmp_path / "rules.json").read_text() == edited
+
+
+def test_ablate_drops_each_feature_in_use_and_the_merging(roadgaze, study, tmp_path):
+    outcome = roadgaze("rules", "ablate", study, *ONLY_BRAKE, "-o", tmp_path)
+    rows = pl.read_csv(tmp_path / "ablation.csv").filter(mode="one_step", metric="log_likelihood")
+    changes = dict(rows.select("model", "change").rows())
+    assert changes["all features"] == pytest.approx(0, abs=1e-9)
+    assert changes["without brake"] < 0
+    assert "objects unmerged" in changes
+    assert "without brake" in outcome.out
+
+
+def test_detections_are_saved_once_and_feed_the_other_commands(roadgaze, tmp_path):
+    (frames := tmp_path / "clip").mkdir()
+    for number in range(4):
+        bgr = np.zeros((90, 160, 3), np.uint8)
+        bgr[40:50, 20 + number : 40 + number] = (0, 7, 14)
+        cv2.imwrite(str(frames / f"{number}.png"), bgr)
+    detect = ("rules", "detect", frames, "--carla", "0.9.15", "-o", tmp_path / "found")
+    assert roadgaze(*detect).status == 0
+    assert "up to date" in roadgaze(*detect).out
+    saved = rg.open_drive(frames, objects=tmp_path / "found" / "clip" / "objects.csv").objects
+    assert saved.select("id", "x_px").rows() == [("14_7", 30 + number) for number in range(4)]
+    (tmp_path / "gaze.csv").write_text("time_s,x_px,y_px\n0,30,45\n0.04,31,45\n0.08,32,45\n")
+    given = ("--gaze", tmp_path / "gaze.csv", "--detections", tmp_path / "found")
+    model = write_rules(tmp_path / "r.json")
+    assert (
+        "object %"
+        in roadgaze("rules", "evaluate", frames, *given, "--model", model, "-o", tmp_path / "e").out
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["fit", "--over", "cars"], "over objects or over areas"),
+        (["fit", "--penalty", "none"], "'description' or 'paper'"),
+        (["fit", "--detections", "nowhere"], "rules detect"),
+        (["evaluate", "--horizon", "0"], "horizon"),
+        (["evaluate", "--model", "nothing.json"], "no model called"),
+        (["detect"], "no video"),
+    ],
+)
+def test_bad_usage_is_one_message_and_leaves_no_result(roadgaze, study, tmp_path, arguments, cause):
+    outcome = roadgaze("rules", arguments[0], study / "t0", *arguments[1:], "-o", tmp_path / "out")
+    assert (outcome.status, cause in outcome.err) == (2, True)
+    assert not list(tmp_path.glob("out/[!.]*"))
