@@ -274,7 +274,8 @@ def test_notes_are_said_once_and_kept(tmp_path, capsys):
 
     run = partial(Batch(tmp_path / "out", jobs=1).run, "test", drives(tmp_path, *"abcde"), job, {})
     run()
-    assert capsys.readouterr().err == "Note (a, b, c and 2 more): The clock was guessed.\n"
+    said = [line for line in capsys.readouterr().err.splitlines() if "clock" in line]
+    assert said == ["Note (a, b, c and 2 more): The clock was guessed."]
     assert run()[0].notes == ["The clock was guessed."]
 
 

@@ -91,7 +91,9 @@ def haze_share(distance_m: Floats) -> Floats:
 
 
 def _frequencies(shape: tuple[int, ...], stretch: float = 1.0) -> Floats:
-    return np.hypot(np.fft.fftfreq(shape[0])[:, None], stretch * np.fft.rfftfreq(shape[1]))
+    return cast(
+        Floats, np.hypot(np.fft.fftfreq(shape[0])[:, None], stretch * np.fft.rfftfreq(shape[1]))
+    )
 
 
 def _noise(
