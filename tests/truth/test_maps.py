@@ -113,5 +113,10 @@ def test_an_unknown_recipe_lists_the_known_ones():
         TruthMaps.of(drive_of(one_look()), "scout")
 
 
+def test_a_recipes_sigma_in_pixels_is_refused():
+    with pytest.raises(InputError, match="frame widths"):
+        replace(RECIPES["paper"], sigma=40)
+
+
 def test_the_release_recipe_rebuilds_the_authors_mean_maps(data):
     assert np.mean([mean_map_error(data, run) for run in range(1, 13)]) <= 0.5

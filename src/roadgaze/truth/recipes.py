@@ -27,6 +27,13 @@ class Recipe:
     tracing: Literal["flow", "homography"] = "flow"
     grey_curve: bool = False
 
+    def __post_init__(self) -> None:
+        if not (0 < self.sigma <= 0.25 and self.past_s >= 0 and self.future_s >= 0):
+            raise InputError(
+                f"The recipe {self.name} needs past_s and future_s of 0 or more, and a sigma in "
+                "frame widths up to 0.25, such as 40 / 1920."
+            )
+
     def describe(self) -> str:
         samples = "fixations" if self.samples == "fixations" else "all samples"
         window = f"from {self.past_s:g} s before to {self.future_s:g} s after"
