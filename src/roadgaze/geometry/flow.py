@@ -140,7 +140,12 @@ class _LocalFlow:
 def _dis(size_wh: tuple[int, int]) -> Motion:
     work_wh = reduced_wh(size_wh, _DIS_PX)
     scale = np.divide(work_wh, size_wh)
-    return Motion(lambda frame: frame.luma(work_wh), partial(_LocalFlow, scale=scale))
+    clahe = cv2.createCLAHE(6.0, (8, 5))  # brings out the faint grain of asphalt
+
+    def picture(frame: Frame) -> Pixels:
+        return cast(Pixels, clahe.apply(frame.luma(work_wh)))
+
+    return Motion(picture, partial(_LocalFlow, scale=scale))
 
 
 def _homography(size_wh: tuple[int, int]) -> Motion:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from roadgaze.core.angles import directions_deg, pixels_of
-from roadgaze.core.areas import OUT_OF_FRAME, SCENE, Area, area_kinds
+from roadgaze.core.areas import OUT_OF_FRAME, SCENE, Area, kind_of
 from roadgaze.core.arrays import Floats
 from roadgaze.core.camera import Camera
 from roadgaze.core.drive import Drive
@@ -77,7 +77,8 @@ def with_areas(
         inside = pl.when(pl.col("x_px").is_not_null()).then(pl.lit(SCENE))
         default = pl.coalesce(drawn_areas(x_px, y_px, areas, camera), default, inside)
     gaze = gaze.with_columns(area=pl.coalesce("area", default))
-    interior = [name for name, kind in area_kinds(areas).items() if kind == "interior"]
+    names = gaze["area"].drop_nulls().unique().to_list()
+    interior = [name for name in names if kind_of(name, areas) == "interior"]
     pushed = ~pl.col("area").is_in(interior).fill_null(False)
     if projected or "pitch_deg" in gaze.columns:
         _, pitch_deg = directions_deg(x_px, y_px, camera)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 import cv2
 import numpy as np
@@ -16,6 +17,7 @@ _THIN_PATCHES = 25
 _THUMBNAIL_WH = (96, 72)
 _NEIGHBOURS, _LEAST_NEIGHBOURS = 3, 2
 _OUTLIER_SHARE = 0.015
+_BLOCK = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,10 +124,19 @@ def _outliers(matrices: Floats, source_wh: tuple[int, int], target_wh: tuple[int
     around = np.lib.stride_tricks.sliding_window_view(padded, 2 * _NEIGHBOURS + 1, axis=0)
     company = np.isfinite(around[:, 0, 0]).sum(axis=1) - 1
     judged = np.isfinite(places[:, 0, 0]) & (company >= min(_LEAST_NEIGHBOURS, len(places) - 1))
-    usual = np.nanmedian(around[judged], axis=-1)
-    # A quick turn of the head spreads the neighbours too, and a false match does not.
-    spread = np.nanmedian(np.abs(around[judged] - usual[..., None]), axis=-1)
-    allowed = _OUTLIER_SHARE * max(target_wh) + 3 * spread
     wrong = ~judged
-    wrong[judged] = (np.abs(places[judged] - usual) > allowed).any(axis=(1, 2))
+    rows = np.flatnonzero(judged)
+    for part in (rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK)):
+        wrong[part] = _off_course(around[part], _OUTLIER_SHARE * max(target_wh)).any(axis=(1, 2))
     return wrong
+
+
+def _off_course(around: Floats, slack_px: float) -> Bools:
+    """Whether the middle of each series is off the steady turn that the series as a whole shows.
+
+    A sudden turn of the head scatters the others about that course too; a false match does not.
+    """
+    speed = np.ma.median(np.ma.masked_invalid(np.diff(around)), axis=-1, keepdims=True).filled(0)
+    steadied = around - speed * np.arange(-_NEIGHBOURS, _NEIGHBOURS + 1)
+    off_px = np.abs(steadied - np.nanmedian(steadied, axis=-1, keepdims=True))
+    return cast(Bools, off_px[..., _NEIGHBOURS] > slack_px + 3 * np.nanmedian(off_px, axis=-1))

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from roadgaze.core.areas import OUT_OF_FRAME, SCENE, area_kinds
+from roadgaze.core.areas import OUT_OF_FRAME, SCENE, kind_of
 from roadgaze.truth.pipeline import GroundTruth
 
 EVENTS = ("fixation", "saccade", "blink", "unlabelled")
@@ -21,12 +21,12 @@ _WHOLES = {
 
 def quality(truth: GroundTruth) -> dict[str, Any]:
     """A drive's `counts`, their `shares`, its clock, and where its events came from."""
-    rows, kinds = truth.fixations, area_kinds(truth.drive.areas)
+    rows = truth.fixations
     counts = Counter[str](samples=len(rows), fixations=rows["fixation"].drop_nulls().n_unique())
     for column in (rows["event"].fill_null("unlabelled"), rows["status"]):
         counts.update(dict(column.value_counts().rows()))
     for area, count in rows.filter(event="fixation")["area"].value_counts().rows():
-        kind = "unplaced" if area is None else kinds.get(area, "road")
+        kind = "unplaced" if area is None else kind_of(area, truth.drive.areas)
         counts[area if area == OUT_OF_FRAME else SCENE if kind == "road" else kind] += count
     if truth.projection is not None:
         paired = truth.projection.paired >= 0

@@ -1,0 +1,83 @@
+import cv2
+import numpy as np
+import polars as pl
+import pytest
+
+from benchmarks.accuracy.truth import tracing_errors_px
+from roadgaze.core.camera import Camera
+from roadgaze.core.drive import Drive
+from roadgaze.core.errors import InputError
+from roadgaze.simulate import Scenario
+from roadgaze.truth.maps import TruthMaps
+from roadgaze.truth.tracing import trace_points, traced
+from tests.clips import Clip, texture
+
+STEP_PX = np.array([6, -2])
+
+
+def panning(count=25, step_px=STEP_PX):
+    picture = texture((480, 270))
+    shifts = (np.c_[np.eye(2), step_px * index] for index in range(count))
+    return Clip(cv2.warpAffine(picture, s, (480, 270), borderMode=cv2.BORDER_WRAP) for s in shifts)
+
+
+@pytest.mark.parametrize("flow", ["dis", "homography"])
+def test_points_follow_a_pan_both_ways(flow):
+    frame, points_px = np.array([12, 12]), np.array([[200.0, 130], [300, 100]])
+    paths = trace_points(panning(), frame, points_px, before=12, after=12, flow=flow)
+    truth = points_px[:, None] + np.arange(-12, 13)[:, None] * STEP_PX
+    assert np.abs(paths - truth).max() < 1
+
+
+def test_a_path_ends_with_the_picture_and_with_the_video():
+    paths = trace_points(panning(8), np.array([2]), np.array([[460.0, 130]]), before=4, after=7)
+    assert np.flatnonzero(np.isfinite(paths[0, :, 0])).tolist() == [2, 3, 4, 5, 6, 7]
+
+
+def test_far_apart_samples_are_each_traced():
+    points_px = np.array([[100.0, 130], [380, 200]])
+    paths = trace_points(panning(), np.array([2, 21]), points_px, before=2, after=2)
+    assert paths[:, 4] - paths[:, 0] == pytest.approx(np.tile(4 * STEP_PX, (2, 1)), abs=0.5)
+
+
+@pytest.mark.parametrize("recipe", ["paper", "dreyeve-original"])
+def test_a_map_stays_on_what_was_seen_and_a_mirror_stays_put(recipe):
+    gaze = pl.DataFrame(
+        {"time_s": 0.0, "x_px": [100.0, 400], "y_px": 200.0, "area": ["scene", "mirror_rear"]}
+    )
+    drive = Drive("d", Camera(480, 270), video=panning(13), gaze=gaze)
+    last = traced(TruthMaps.of(drive, recipe), drive.video).draw([12])[0]
+    assert min(last[176, 172], last[200, 400]) > 0.95
+    assert last[200, 100] == 0
+
+
+@pytest.mark.parametrize("start_s", [3, 10.8], ids=["straight", "turning"])
+def test_points_stay_within_5_px_of_the_simulators_motion(start_s):
+    errors_px = tracing_errors_px(Scenario(start_s=start_s))
+    assert np.median(errors_px) < 2
+    assert np.percentile(errors_px, 80) < 5
+
+
+def test_raft_runs_from_a_file_of_weights(tmp_path):
+    import torch
+    from safetensors.torch import save_file
+    from torchvision.models.optical_flow import raft_large
+
+    # Random weights, with a head that adds the same step at each of the 20 updates.
+    network = raft_large(weights=None)
+    head = network.update_block.flow_head.conv2
+    with torch.no_grad():
+        head.weight.zero_()
+        head.bias.copy_(torch.tensor([3.0, -1.0]) / 20 / 8)
+    save_file(network.state_dict(), tmp_path / "raft.safetensors")
+    clip, flow = Clip([texture((128, 128))] * 2), f"raft:{tmp_path / 'raft.safetensors'}"
+    paths = trace_points(clip, np.array([0]), np.array([[60.0, 60]]), before=0, after=1, flow=flow)
+    assert paths[0, 1] == pytest.approx([63, 59], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("flow", "message"), [("farneback", "no flow called"), ("raft:absent", "could not be read")]
+)
+def test_a_wrong_flow_is_refused(flow, message):
+    with pytest.raises(InputError, match=message):
+        trace_points(panning(2), np.array([0]), np.ones((1, 2)), before=0, after=1, flow=flow)
