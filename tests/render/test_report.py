@@ -99,13 +99,15 @@ def test_a_drive_replays_by_mouse_and_by_keyboard(filmed):
 
 
 def test_an_hour_without_video_zooms_and_seeks(tmp_path):
-    minute = drive_of((AHEAD, 50), ("dashboard", 4), (LEFT, 1), (AHEAD, 5)).gaze.gather_every(10)
+    minute = drive_of((AHEAD, 50), ("dashboard", 4), (AHEAD, 3), ("lost", 3)).gaze.gather_every(10)
     gaze = pl.concat(minute.with_columns(pl.col("time_s") + 60 * index) for index in range(60))
     write_report(drive_of(gaze=gaze), tmp_path, expecting(AHEAD))
     assert (tmp_path / "report.html").stat().st_size < 6e6
     with opened(tmp_path / "report.html", width=390) as page:
         assert fits_its_width(page)
-        assert page.locator("#events li").count() == 60
+        assert page.locator("#events li").count() == 120
+        page.get_by_label("Kind of event").select_option("Attention gap")
+        assert page.locator("#events li:visible").count() == 60
         click_timeline(page, 0.5)
         middle_s = shown_s(page)
         assert middle_s == pytest.approx(1800, abs=20)
@@ -113,7 +115,7 @@ def test_an_hour_without_video_zooms_and_seeks(tmp_path):
             page.keyboard.press("+")
         click_timeline(page, 0.75)
         assert shown_s(page) - middle_s == pytest.approx(3600 / 81 / 4, abs=0.5)
-        page.locator("#events button").last.click()
+        page.locator("#events li:visible button").last.click()
         assert 3590 < shown_s(page) < 3594
         page.click("#play")
         page.wait_for_function("timeline.getAttribute('aria-valuenow') > 3592.5")
@@ -126,6 +128,7 @@ def test_a_study_sorts_compares_and_links(tmp_path):
             drive_of((AHEAD, 12), ("dashboard", away_s)).replace(name=name),
             tmp_path / name,
             expecting(AHEAD),
+            in_study=True,
         )
         drives.append(
             Reported(
@@ -143,9 +146,11 @@ def test_a_study_sorts_compares_and_links(tmp_path):
         page.keyboard.press("Enter")
         assert names.all_inner_texts() == ["b", "a #1", "c"]
         levels = page.locator(".intervals:visible").first.locator(".label")
-        assert levels.all_inner_texts() == ["motorway", "town"]
+        assert levels.all_inner_texts() == ["motorway\n2 drives", "town\n1 drive"]
         page.get_by_label("Compare by").select_option(label="Condition")
-        assert levels.all_inner_texts() == ["day", "night"]
+        assert levels.all_inner_texts() == ["day\n2 drives", "night\n1 drive"]
+        page.locator("select:visible").last.select_option(label="Differences")
+        assert levels.all_inner_texts() == ["night\nminus day, 3 unpaired"]
         page.click("#drives >> text=a #1")
         assert page.inner_text("h1") == "a #1"
         page.click("text=All drives")

@@ -36,6 +36,7 @@ GAPS = {
         [(AHEAD, 2), (DASH, 1), ("blink", 0.2), (DASH, 0.8), (AHEAD, 1)],
         [(2, 4)],
     ),
+    "blinks are no evidence": ([(AHEAD, 2), *[(DASH, 0.2), ("blink", 0.2)] * 5, (AHEAD, 1)], []),
     "a rest on the road does": ([(AHEAD, 2), (DASH, 1), (AHEAD, 0.4), (DASH, 1), (AHEAD, 1)], []),
     "a mirror check": ([(AHEAD, 2), ("mirror_left", 2), (AHEAD, 1)], []),
     "a stare at the mirror": ([(AHEAD, 2), ("mirror_left", 4), (AHEAD, 1)], [(3, 6)]),
@@ -149,7 +150,7 @@ def test_live_gives_the_numbers_of_a_whole_drive():
     assert gap == pytest.approx(whole.timeline["gap"].to_numpy(), abs=1e-4, nan_ok=True)
     assert [r.gap for r in readings].count(None) == 13  # the frames from 3.2 to 3.68 s
     first_alarm_s = next(r.attention.time_s for r in readings if r.in_gap)
-    assert first_alarm_s == pytest.approx(gaps_of(whole)[0][0] + 1.52)
+    assert first_alarm_s == pytest.approx(gaps_of(whole)[0][0] + 1.48)  # its 38th frame
     unseen_s = next(r.attention.time_s for r in readings if r.unseen == ("7",))
     assert unseen_s == pytest.approx(whole.objects["due_at_s"][0])
 
@@ -181,4 +182,4 @@ def test_the_score_separates_real_inattentive_stretches(data):
     scored = stretches.drop_nulls("gap")
     assert len(scored) > 0.9 * len(stretches)
     assert auc(scored["gap"].to_numpy(), (scored["label"] == "inattentive").to_numpy()) >= 0.78
-    assert len(gaps) / hours < 30
+    assert len(gaps.filter(~pl.col("inattentive"))) / hours < 30

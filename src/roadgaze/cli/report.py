@@ -79,5 +79,5 @@ def _report_drive(
 ) -> Mapping[str, Any]:
     from roadgaze.render.report import write_report
 
-    write_report(drive, folder, named.model, preset, tick)
+    write_report(drive, folder, named.model, preset, tick=tick, in_study=True)
     return drive.info

@@ -54,6 +54,7 @@ class Interval:
     high: float | None = None
     series: int = 0
     points: Sequence[float] = ()
+    remark: str | None = None
 
 
 def write_page(path: Path, template: str, context: Mapping[str, Any]) -> None:

@@ -35,9 +35,14 @@ def write_report(
     folder: str | Path,
     model: Model | None = None,
     preset: Preset = DEFAULT,
+    *,
     tick: Callable[[int], None] = lambda frames: None,
+    in_study: bool = False,
 ) -> DriveStudy:
-    """Study a drive, and write `report.html` with its video and CSV files into `folder`."""
+    """Study a drive, and write `report.html` with its video and CSV files into `folder`.
+
+    `in_study` adds a link to the study's page in the folder above.
+    """
     folder, drive, model = Path(folder), seen_through(drive), model or load_model("lite")
     folder.mkdir(parents=True, exist_ok=True)
     with record_footage(drive, folder) as footage:
@@ -50,7 +55,11 @@ def write_report(
     tables = study.tables() | {"settings.csv": _settings(study, model)}
     for name, table in tables.items():
         write_rounded(table, folder / name)
-    context = _context(study, footage) | {"files": list(tables), "model": model.name}
+    context = _context(study, footage) | {
+        "files": list(tables),
+        "model": model.name,
+        "in_study": in_study,
+    }
     write_page(folder / PAGE_NAME, "drive.html", context)
     return study
 

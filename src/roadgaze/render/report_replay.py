@@ -39,7 +39,7 @@ def event_cards(study: DriveStudy, footage: Footage) -> list[Card]:
     cards: list[Card] = []
     shared: Card | None = None
     for row in study.events.iter_rows(named=True):
-        card = Card(row["start_s"], row["end_s"], row["time_s"], _title(row))
+        card = Card(row["start_s"], row["end_s"], row["time_s"], _title(row, study.findings))
         if row["event"] in _ALONE:
             cards.append(card)
         elif shared is not None and card.start_s < shared.end_s:
@@ -57,16 +57,18 @@ def event_cards(study: DriveStudy, footage: Footage) -> list[Card]:
     return cards
 
 
-def _title(event: dict[str, Any]) -> str:
+def _title(event: dict[str, Any], found: Findings) -> str:
     if event["event"] == "missed_object":
         return f"No glance at {event['target']}"
     if event["event"] == "takeover":
         return str(event["target"])
     if event["event"] == "euro_ncap_time_sharing":
         return "Many glances away"
-    if event["target"] is None:
+    if event["target"] is None or event["event"] == "lost_tracking":
         return "Gaze unknown"
-    return f"Looking away: {area_label(event['target'])}"
+    if found.glances.kinds[event["target"]] == "road":
+        return "Gaze not where expected"
+    return f"Away: {area_label(event['target'])}"
 
 
 def replay_data(study: DriveStudy, footage: Footage, cards: Iterable[Card]) -> dict[str, Any]:

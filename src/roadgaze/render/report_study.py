@@ -1,7 +1,7 @@
 """A study's report, from the files of its drives: the page, and CSV files about all of them."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from roadgaze.render.report_tables import Scope, Table, header, summary_table
 from roadgaze.render.report_words import outcome_cell, slice_label
 from roadgaze.scoring.intervals import FEW_UNITS
 from roadgaze.study import comparison
-from roadgaze.study.catalogue import MEASURES
+from roadgaze.study.catalogue import MEASURES, Measure
 from roadgaze.study.presets import Preset
 from roadgaze.study.tables import DRIVE_FILES
 
@@ -229,66 +229,32 @@ def _heading(column: str) -> str:
 
 
 def _view(by: str, rows: pl.DataFrame, unit: str) -> dict[str, Any]:
-    """One comparison: a plot for each measure, and the differences from the first level."""
+    """One comparison: for each measure a plot of the means, and one of their differences."""
     label = slice_label if by == "scenario slice" else str
-    means, differences = (
-        rows.filter(pl.col("minus_level").is_null()),
-        rows.drop_nulls("minus_level"),
-    )
+    means = rows.filter(pl.col("minus_level").is_null())
     levels = means["level"].unique(maintain_order=True).to_list()
-    plots = [
-        (
-            MEASURES[part["measure"][0]],
-            [
-                Interval(
-                    label(r["level"]),
-                    r["value"],
-                    r["low"],
-                    r["high"],
-                    levels.index(r["level"]),
-                    r["values"],
-                )
-                for r in part.iter_rows(named=True)
-            ],
-        )
-        for part in means.partition_by("measure")
-    ]
-    counts = means.group_by("level", maintain_order=True).agg(pl.max("n")).rows()
+
+    def interval(row: dict[str, Any]) -> Interval:
+        remark = f"{row['n']} {unit}{'s' * (row['n'] != 1)}"
+        if row["minus_level"] is not None:
+            pairing = "paired" if row["paired"] else "unpaired"
+            remark = f"minus {label(row['minus_level'])}, {row['n']} {pairing}"
+        ends, series = (row["value"], row["low"], row["high"]), levels.index(row["level"])
+        return Interval(label(row["level"]), *ends, series, row["values"], remark)
+
+    def plots(table: pl.DataFrame) -> list[tuple[Measure, list[Interval]]]:
+        return [
+            (MEASURES[part["measure"][0]], list(map(interval, part.iter_rows(named=True))))
+            for part in table.partition_by("measure")
+        ]
+
     return {
         "title": _heading(by),
         "unit": unit,
-        "counts": {label(level): count for level, count in counts},
-        "plots": plots,
-        "differences": _difference_table(differences, label, unit),
+        "few": (means["n"] < FEW_UNITS).any(),
+        "means": plots(means),
+        "differences": plots(rows.drop_nulls("minus_level")),
     }
-
-
-def _difference_table(rows: pl.DataFrame, label: Any, unit: str) -> Table:
-    def cells(measure: pl.DataFrame) -> Iterator[Cell]:
-        found = {(r["level"], r["minus_level"]): r for r in measure.iter_rows(named=True)}
-        for pair in pairs:
-            if (r := found.get(pair)) is None:
-                yield Cell(None)
-                continue
-            clear = r["low"] is not None and (r["low"] > 0 or r["high"] < 0)
-            remark = f"{r['n']} paired" if r["paired"] else f"{r['n']} unpaired"
-            digits = max(MEASURES[r["measure"]].digits, 1)
-            yield Cell(
-                r["value"],
-                digits,
-                r["low"],
-                r["high"],
-                tone="warn" if clear else None,
-                remark=remark,
-            )
-
-    pairs = rows.select("level", "minus_level").unique(maintain_order=True).rows()
-    body = [
-        [Cell((m := MEASURES[part["measure"][0]]).label, remark=m.unit), *cells(part)]
-        for part in rows.partition_by("measure")
-    ]
-    headers: list[str | tuple[str, str]] = [(label(a), f"minus {label(b)}") for a, b in pairs]
-    return Table(f"Differences, paired by {unit} where possible", ["Measure", *headers], body)
 
 
 def _nhtsa_table(verdicts: pl.DataFrame) -> Table:

@@ -116,12 +116,13 @@ def _gaps(drive: Drive, model: Model, preset: Preset, watch: Watcher | None) -> 
         if watch is not None:
             watch(steps.time_s, steps.frames, readings.log_density)
         peaks_px = _peaks(readings) * drive.camera.size_wh
-        columns = (readings.gap, readings.since_s, readings.in_gap, peaks_px)
+        columns = (readings.gap, readings.since_s, readings.high, peaks_px)
         blocks.append(np.column_stack(columns))
     found = np.concatenate(blocks)
     frames = sample_spans(drive.frame_times_s, 1 / drive.camera.fps)
-    score, since_s, in_gap = found[:, :3].T
-    spans = Spans.of(zip(since_s[in_gap == 1], frames.end_s[in_gap == 1], strict=True))
+    score, since_s, high = found[:, :3].T
+    in_gap = np.isfinite(since_s) & (high == 1)
+    spans = Spans.of(zip(since_s[in_gap], frames.end_s[in_gap], strict=True))
     return Gaps(score, found[:, 3:], frames[np.isfinite(score)].joined(), spans, detector.sightings)
 
 

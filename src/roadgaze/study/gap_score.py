@@ -44,8 +44,11 @@ class GapScore:
         self._bits, self._weight, self._bits_s = 0.0, 0.0, -math.inf
         self._mirror_s = self._interior_s = math.inf
 
-    def advance(self, steps: Steps, log_density: Floats, gaze: FrameGaze) -> Floats:
-        """Each frame's score, or NaN where gaze or the model's answer is unknown."""
+    def advance(self, steps: Steps, log_density: Floats, gaze: FrameGaze) -> tuple[Floats, Floats]:
+        """Each frame's score, and the same before smoothing.
+
+        Both are NaN where gaze or the model's answer is unknown.
+        """
         time_s, (count, rows, columns) = steps.time_s, log_density.shape
         placed = np.isfinite(gaze.x_px + gaze.y_px) & ~gaze.on_interior
         x_px, y_px = np.where(placed, (gaze.x_px, gaze.y_px), 0)
@@ -63,7 +66,8 @@ class GapScore:
         bits = np.where(excused, np.minimum(bits, _EXCUSED_BITS), bits)
         bits = np.where(placed, bits, 0)  # an area without a position says nothing either way
         frames = (time_s, bits, gaze.known, gaze.on_mirror, gaze.on_interior)
-        return np.array(list(map(self._over_time, *(values.tolist() for values in frames))))
+        smooth, raw = np.array(list(map(self._over_time, *(each.tolist() for each in frames)))).T
+        return smooth, raw
 
     def _usual(self, time_s: Floats, log_density: Floats, cell: Ints) -> Floats:
         """The log of the mean density so far, at each frame's cell."""
@@ -108,15 +112,16 @@ class GapScore:
 
     def _over_time(
         self, time_s: float, bits: float, known: bool, on_mirror: bool, on_interior: bool
-    ) -> float:
+    ) -> tuple[float, float]:
         """Looks at the scene are smoothed. Looks into the car count by how long they last."""
         self._mirror_s = min(self._mirror_s, time_s) if on_mirror else math.inf
         self._interior_s = min(self._interior_s, time_s) if on_interior else math.inf
         away_s = max(time_s - self._interior_s, time_s - self._mirror_s - _MIRROR_GRACE_S)
         if away_s >= -TOLERANCE_S:
-            return min(_AWAY_BITS + _AWAY_BITS_PER_S * away_s, _MOST_AWAY_BITS)
+            bits = min(_AWAY_BITS + _AWAY_BITS_PER_S * away_s, _MOST_AWAY_BITS)
+            return bits, bits
         if not known or math.isnan(bits):
-            return math.nan
+            return math.nan, math.nan
         self._weight = self._weight * math.exp((self._bits_s - time_s) / _SMOOTHING_S) + 1
         self._bits, self._bits_s = self._bits + (bits - self._bits) / self._weight, time_s
-        return self._bits
+        return self._bits, bits

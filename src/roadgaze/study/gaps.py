@@ -42,12 +42,15 @@ class Reading:
 
 @dataclass(frozen=True, eq=False)
 class Readings:
-    """Consecutive frames. `since_s` is when the score rose to the threshold; NaN while below it."""
+    """Consecutive frames. `since_s` is when the present gap began, and NaN outside one.
+
+    `high` marks the frames that count towards a gap.
+    """
 
     log_density: Floats
     gap: Floats
     since_s: Floats
-    in_gap: Bools
+    high: Bools
 
 
 class GapDetector:
@@ -75,7 +78,7 @@ class GapDetector:
         self._score = GapScore(camera, route)
         self.sightings = Sightings(camera, preset)
         self._last_s = self._high_s = -math.inf
-        self._since_s = math.nan
+        self._since_s, self._evidence_s = math.nan, 0.0
 
     @classmethod
     def of(cls, model: Model, drive: Drive, preset: Preset = DEFAULT) -> "GapDetector":
@@ -98,7 +101,7 @@ class GapDetector:
         return Reading(
             Attention(time_s, found.log_density[0]),
             None if np.isnan(found.gap[0]) else float(found.gap[0]),
-            bool(found.in_gap[0]),
+            not np.isnan(found.since_s[0]),
             self.sightings.unseen(time_s),
         )
 
@@ -113,21 +116,24 @@ class GapDetector:
         objects = steps.objects if "objects" in self._model.inputs else {}
         log_density = self._stream.advance(replace(steps, gaze={}, objects=objects))
         gaze = self._gaze.advance(steps.time_s, steps.gaze)
-        gap = self._score.advance(steps, log_density, gaze)
+        gap, raw = self._score.advance(steps, log_density, gaze)
         self.sightings.advance(steps.time_s, log_density, gaze, steps.objects)
-        self._last_s = float(steps.time_s[-1])
-        since_s = self._high_since_s(steps.time_s, gap)
-        in_gap = steps.time_s - since_s >= self._preset.gaps.shortest_s - TOLERANCE_S
-        return Readings(log_density, gap, since_s, in_gap)
+        # Neither the tail of the smoothing nor a point held over a blink is evidence of a gap.
+        high = gaze.seen & (np.minimum(gap, raw) >= self._preset.gaps.threshold)
+        return Readings(log_density, gap, self._gap_since_s(steps.time_s, high), high)
 
-    def _high_since_s(self, time_s: Floats, gap: Floats) -> Floats:
-        """A stretch at the threshold goes on over a dip or a loss that is as short as a blink."""
-        since_s = np.full(len(gap), np.nan)
-        frame_s = 1 / self._stream.setting.camera.fps
-        for index in np.flatnonzero(gap >= self._preset.gaps.threshold).tolist():
-            if time_s[index] - self._high_s - frame_s >= self._preset.glances.bridge_s:
-                self._since_s = time_s[index]
-            since_s[index], self._high_s = self._since_s, time_s[index]
+    def _gap_since_s(self, time_s: Floats, high: Bools) -> Floats:
+        """A stretch goes on over a dip or loss as short as a blink, but only high frames count."""
+        since_s = np.full(len(time_s), np.nan)
+        frame_s, bridge_s = 1 / self._stream.setting.camera.fps, self._preset.glances.bridge_s
+        for index, now_s in enumerate(time_s.tolist()):
+            step_s, self._last_s = min(now_s - self._last_s, 3 * frame_s), now_s
+            if now_s - self._high_s - frame_s >= bridge_s:
+                self._since_s, self._evidence_s = now_s, 0.0
+            if high[index]:
+                self._evidence_s, self._high_s = self._evidence_s + step_s, now_s
+            if self._evidence_s >= max(self._preset.gaps.shortest_s - TOLERANCE_S, TOLERANCE_S):
+                since_s[index] = self._since_s
         return since_s
 
 

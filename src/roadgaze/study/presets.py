@@ -69,7 +69,7 @@ class TakeoverRules:
 class GapRules:
     """A gap is `shortest_s` at or above `threshold`. An object is due a look after `due_s`."""
 
-    threshold: float = 2.0
+    threshold: float = 1.5
     shortest_s: float = 1.5
     due_s: float = 0.5
 

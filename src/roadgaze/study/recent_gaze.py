@@ -19,9 +19,13 @@ _KIND_CODES = {"road": 0, "mirror": 1, "interior": 2}
 
 @dataclass(frozen=True, eq=False)
 class FrameGaze:
-    """A value per frame. Gaze may be `known` by its area alone, with NaN for its position."""
+    """A value per frame. Gaze may be `known` by its area alone, with NaN for its position.
+
+    In a blink that is still short, the last gaze is `known` but not `seen`.
+    """
 
     known: Bools
+    seen: Bools
     x_px: Floats
     y_px: Floats
     on_mirror: Bools
@@ -34,7 +38,7 @@ class RecentGaze:
     def __init__(self, camera: Camera, areas: Sequence[Area], rules: GlanceRules) -> None:
         self._camera, self._areas, self._rules = camera, areas, rules
         self._valid = np.array([[-np.inf, np.nan, np.nan, -1]])  # time, x, y, kind
-        self._newest = np.array([[-np.inf, 0]])  # time, whether tracking was alive
+        self._newest = np.array([[-np.inf, 0, 0]])  # time, whether tracking is alive, a blink
 
     def advance(self, time_s: Floats, gaze: Columns) -> FrameGaze:
         if gaze:
@@ -44,8 +48,9 @@ class RecentGaze:
         valid_s, x_px, y_px, kind = valid.T
         known = (time_s - valid_s < max(self._rules.bridge_s, _SILENCE_S)) & (newest[:, 1] > 0)
         known &= time_s - newest[:, 0] < _SILENCE_S
+        seen = known & (newest[:, 2] == 0)
         x_px, y_px = np.where(known, (x_px, y_px), np.nan)
-        return FrameGaze(known, x_px, y_px, known & (kind == 1), known & (kind == 2))
+        return FrameGaze(known, seen, x_px, y_px, known & (kind == 1), known & (kind == 2))
 
     def _take(self, gaze: Columns) -> None:
         time_s = gaze["time_s"]
@@ -60,10 +65,11 @@ class RecentGaze:
         ).tolist()
         codes = {name: _KIND_CODES[kind_of(name, self._areas)] for name in set(area) if name}
         kind = np.array([codes.get(name, -1) for name in area])
-        valid = (event != "blink") & (np.isfinite(x_px + y_px) | (kind >= 0))
-        alive = valid | (event == "blink") | (event == "saccade")
+        blink = event == "blink"
+        valid = ~blink & (np.isfinite(x_px + y_px) | (kind >= 0))
+        alive = valid | blink | (event == "saccade")
         self._valid = np.vstack([self._valid, np.column_stack([time_s, x_px, y_px, kind])[valid]])
-        self._newest = np.vstack([self._newest, np.column_stack([time_s, alive])])
+        self._newest = np.vstack([self._newest, np.column_stack([time_s, alive, blink])])
 
 
 def _newest_at(rows: Floats, time_s: Floats) -> tuple[Floats, Floats]:

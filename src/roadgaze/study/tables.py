@@ -170,7 +170,14 @@ def _objects(found: Findings) -> pl.DataFrame | None:
 def _events(found: Findings, segments: pl.DataFrame, objects: pl.DataFrame | None) -> pl.DataFrame:
     """`time_s` is the moment that shows an event best, and `target` what it is about."""
     rows: list[tuple[Any, ...]] = [
-        (event, start_s, end_s, (start_s + end_s) / 2, _main_area(found, start_s, end_s), None)
+        (
+            event,
+            start_s,
+            end_s,
+            _moment_s(found, start_s, end_s),
+            _main_area(found, start_s, end_s),
+            None,
+        )
         for event, spans in _stretches(found)
         for start_s, end_s in spans.pairs()
     ]
@@ -199,6 +206,14 @@ def _stretches(found: Findings) -> Iterator[tuple[str, Spans]]:
         yield "euro_ncap_time_sharing", distraction.time_sharing[0]
         yield "attend_empty", distraction.attend[0]
     yield "lost_tracking", lost[lost.longer_than(long_s)]
+
+
+def _moment_s(found: Findings, start_s: float, end_s: float) -> float:
+    """The middle of the stretch, or the nearest moment in it with a gaze sample on an area."""
+    samples, middle_s = found.samples, (start_s + end_s) / 2
+    inside = slice(*np.searchsorted(samples.spans.start_s, (start_s, end_s)))
+    times_s = samples.spans.start_s[inside][samples.area[inside] != LOST]
+    return float(times_s[abs(times_s - middle_s).argmin()]) if len(times_s) else middle_s
 
 
 def _main_area(found: Findings, start_s: float, end_s: float) -> str | None:

@@ -4,7 +4,6 @@
   const byId = (id) => document.getElementById(id);
   const [overlay, play, rate] = [byId("overlay"), byId("play"), byId("rate")];
   const cards = [...document.querySelectorAll("#events li button")];
-  const moments = cards.map((card) => Number(card.dataset.time)).sort((a, b) => a - b);
   const timeline = makeTimeline(seek);
   let [video, nowS, playing, tickedMs, chipsShown] = [byId("video"), firstS, false, 0, ""];
 
@@ -70,10 +69,12 @@
   }
 
   function toEvent(direction) {
+    const listed = cards.filter((card) => !card.parentElement.hidden);
+    const moments = listed.map((card) => Number(card.dataset.time)).sort((a, b) => a - b);
     const time = direction > 0 ? moments.find((at) => at > nowS + 0.01) : moments.findLast((at) => at < nowS - 0.01);
     if (time === undefined) return;
     seek(time);
-    const card = cards.find((card) => Number(card.dataset.time) === time), list = card.closest("ol");
+    const card = listed.find((card) => Number(card.dataset.time) === time), list = card.closest("ol");
     list.scrollTop = card.offsetTop - (list.clientHeight - card.offsetHeight) / 2;
   }
 
@@ -128,6 +129,12 @@
   for (const element of [play, byId("stage")]) element.addEventListener("click", () => setPlaying(!playing));
   for (const box of document.querySelectorAll("[data-layer]")) box.addEventListener("change", paint);
   addEventListener("resize", paint);
+  byId("event-kind")?.addEventListener("change", ({ target: { value } }) => {
+    for (const card of cards) {
+      const kinds = [...card.querySelectorAll(".badge")].map((badge) => badge.textContent);
+      card.parentElement.hidden = value !== "" && !kinds.includes(value);
+    }
+  });
   byId("previous").addEventListener("click", () => toEvent(-1));
   byId("next").addEventListener("click", () => toEvent(1));
   byId("timeline").addEventListener("keydown", onKey);

@@ -24,7 +24,7 @@ const scene = (() => {
   const palette = Array.from({ length: 256 }, (_, level) => {
     const along = (level / 256) * (STOPS.length - 1), stop = Math.floor(along);
     const rgb = STOPS[stop].map((from, c) => from + (STOPS[stop + 1][c] - from) * (along - stop));
-    return [...rgb, 150 * Math.tanh(Math.max(level - 6, 0) / 60)];
+    return [...rgb, 130 * Math.tanh(Math.max(level - 6, 0) / 60)];
   });
   const sheets = [];
   const heat = Object.assign(document.createElement("canvas"), { width: 256, height: 160 });
@@ -90,7 +90,7 @@ const scene = (() => {
       pen.beginPath();
       pen.roundRect(left - pad, top - pad, right - left + 2 * pad, bottom - top + 2 * pad, unit);
       stroke(pen, object.missed ? MISSED : "#ffffffb0", (object.missed ? 1.3 : 0.5) * unit);
-      if (named && object.missed) label(pen, `${object.name}: missed`, left - pad, top - pad, unit, "#c9252f");
+      if (named && object.missed) label(pen, `Missed: ${object.name}`, left - pad, top - pad, unit, "#c9252f");
     }
   }
 

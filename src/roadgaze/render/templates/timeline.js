@@ -52,6 +52,7 @@ function makeTimeline(seek) {
       pen.beginPath();
       pen.roundRect(left, lane.top + inset, wide, lane.height - 2 * inset, wide > 6 && !lane.track ? 3 : 0);
       pen.fill();
+      if (lane.role === "events" && wide > 6) Object.assign(pen, { strokeStyle: card, lineWidth: 1.5 }).stroke();
       if (text && !lane.track && wide > 30 && pen.measureText(text).width < wide - 8) {
         Object.assign(pen, { fillStyle: card }).fillText(text, left + 5, lane.top + lane.height / 2 + 4);
       }
