@@ -150,7 +150,7 @@ def test_a_study_sorts_compares_and_links(tmp_path):
         page.get_by_label("Compare by").select_option(label="Condition")
         assert levels.all_inner_texts() == ["day\n2 drives", "night\n1 drive"]
         page.locator("select:visible").last.select_option(label="Differences")
-        assert levels.all_inner_texts() == ["night\nminus day, 3 unpaired"]
+        assert levels.all_inner_texts() == ["night\n3 unpaired"]
         page.click("#drives >> text=a #1")
         assert page.inner_text("h1") == "a #1"
         page.click("text=All drives")

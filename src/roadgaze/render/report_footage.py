@@ -18,7 +18,7 @@ from roadgaze.render.overlay import backdrop, heat_levels
 from roadgaze.render.page import picture_uri
 from roadgaze.render.video import VideoWriter, write_video
 
-VIDEO_NAME = "scene.mp4"
+VIDEO_NAME = "replay.mp4"
 _STAGE_PIXELS = 960 * 540
 _TILE_WH = (64, 40)  # whole JPEG blocks, so that no tile bleeds into the next
 _SHEET_TILES = 16  # a side

@@ -1,7 +1,7 @@
 """A study's report, from the files of its drives: the page, and CSV files about all of them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ from roadgaze.study.presets import Preset
 from roadgaze.study.tables import DRIVE_FILES
 
 _DRIVER_COLUMNS = ("participant", "driver", "subject", "participant_id", "driver_id", "subject_id")
-_MOST_LEVELS = 12
+_MOST_LEVELS, _SHORT_LABEL = 12, 16
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,11 @@ def write_study_report(
     failures: Mapping[str, str] | None = None,
 ) -> None:
     """Write the files about all drives into `folder`, beside which their own folders will lie."""
-    study = _Study(drives)
+    study, alone = _Study(drives), len(drives) == 1 and not failures
     tables = {name: study.stacked(name) for name in ("measures.csv", "glances.csv", "events.csv")}
     measures = tables["measures.csv"].join(study.people, on="drive", maintain_order="left")
     whole = measures.filter(scope="drive")
-    if len(drives) > 1:
+    if not alone:
         compared = study.comparisons(measures, by)
         tables = {name: study.described(table) for name, table in tables.items()}
         tables["drives.csv"] = study.described(_wide(whole))
@@ -69,7 +69,7 @@ def write_study_report(
         tables["nhtsa.csv"] = study.nhtsa(measures, preset, by)
     for name, table in tables.items():
         write_rounded(table, folder / name)
-    if len(drives) == 1:
+    if alone:
         _write_only_drive(drives[0], folder)
         return
     context: dict[str, Any] = {
@@ -136,10 +136,14 @@ class _Study:
         rows = {name: whole.with_columns(level=self._level(name)) for name in self._factors(by)}
         if self.driver_column in rows:
             rows[self.driver_column] = rows[self.driver_column].sort("level", maintain_order=True)
+        # Slices differ in length, so their totals say nothing about each other.
+        parts = measures.filter(
+            (pl.col("scope") != "slice") | ~pl.col("measure").is_in(comparison.TOTALS)
+        )
         steady_first = pl.col("name") != "no_action"
         for name, scope in (("task segment", "segment"), ("scenario slice", "slice")):
             rows[name] = (
-                measures.filter(scope=scope)
+                parts.filter(scope=scope)
                 .sort(steady_first, maintain_order=True)
                 .with_columns(level="name")
             )
@@ -237,21 +241,21 @@ def _view(by: str, rows: pl.DataFrame, unit: str) -> dict[str, Any]:
     def interval(row: dict[str, Any]) -> Interval:
         remark = f"{row['n']} {unit}{'s' * (row['n'] != 1)}"
         if row["minus_level"] is not None:
-            pairing = "paired" if row["paired"] else "unpaired"
-            remark = f"minus {label(row['minus_level'])}, {row['n']} {pairing}"
+            remark = f"{row['n']} {'paired' if row['paired'] else 'unpaired'}"
         ends, series = (row["value"], row["low"], row["high"]), levels.index(row["level"])
         return Interval(label(row["level"]), *ends, series, row["values"], remark)
 
-    def plots(table: pl.DataFrame) -> list[tuple[Measure, list[Interval]]]:
-        return [
-            (MEASURES[part["measure"][0]], list(map(interval, part.iter_rows(named=True))))
-            for part in table.partition_by("measure")
-        ]
+    def plots(table: pl.DataFrame) -> Iterator[tuple[Measure, str, list[Interval]]]:
+        for part in table.partition_by("measure"):
+            measure, first = MEASURES[part["measure"][0]], part["minus_level"][0]
+            remark = measure.unit if first is None else f"{measure.unit}, minus {label(first)}"
+            yield measure, remark, list(map(interval, part.iter_rows(named=True)))
 
     return {
         "title": _heading(by),
         "unit": unit,
         "few": (means["n"] < FEW_UNITS).any(),
+        "wide": any(len(label(level)) > _SHORT_LABEL for level in levels),
         "means": plots(means),
         "differences": plots(rows.drop_nulls("minus_level")),
     }

@@ -17,6 +17,7 @@ COMPARED = (
     *("stationary_entropy_grid", "transition_entropy_grid", "valid_percent"),
     *(name for name in MEASURES if name.startswith("takeover")),
 )
+TOTALS = tuple(name for name in COMPARED if MEASURES[name].pool == "sum")
 _ZERO_WHEN_ABSENT = (
     *("glance_count", "glance_total", "glance_rate"),
     *("time_percent", "location_probability", "link_value"),
@@ -91,8 +92,7 @@ def compare(measures: pl.DataFrame, *, by: str, level: str, unit: str) -> pl.Dat
     wanted = measures.filter(pl.col("measure").is_in([*COMPARED, "duration"]))
     wanted = wanted.with_columns(level=level, member=unit).drop_nulls("level")
     levels = wanted["level"].unique(maintain_order=True).to_list()
-    sums = [name for name in COMPARED if MEASURES[name].pool == "sum"]
-    per_drive = pl.when(pl.col("measure").is_in(sums)).then("drives").otherwise(1)
+    per_drive = pl.when(pl.col("measure").is_in(TOTALS)).then("drives").otherwise(1)
     units = pooled(wanted, ["level", "member"]).with_columns(pl.col("value") / per_drive)
     values: dict[tuple[str, str], dict[str, float]] = {}
     for measure, name, member, value in (
