@@ -6,6 +6,10 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from roadgaze.context.labelling import label_drive as label_drive
+    from roadgaze.context.slices import scenario_slices as scenario_slices
+    from roadgaze.context.task_inputs import task_inputs as task_inputs
+    from roadgaze.core.areas import Area as Area
     from roadgaze.core.attention import Attention as Attention
     from roadgaze.core.camera import Camera as Camera
     from roadgaze.core.drive import Drive as Drive
@@ -18,9 +22,21 @@ if TYPE_CHECKING:
     from roadgaze.models.contract import Steps as Steps
     from roadgaze.models.contract import Stream as Stream
     from roadgaze.models.load import load_model as load_model
+    from roadgaze.render.benchmark import write_evaluation as write_evaluation
+    from roadgaze.render.prediction import write_prediction as write_prediction
+    from roadgaze.scoring.evaluation import Evaluation as Evaluation
+    from roadgaze.scoring.evaluation import evaluate as evaluate
 
 # Names resolve on first use, so that `roadgaze --help` does not wait for NumPy and Polars.
 _HOMES = {
+    "Area": "core.areas",
+    "Evaluation": "scoring.evaluation",
+    "evaluate": "scoring.evaluation",
+    "label_drive": "context.labelling",
+    "scenario_slices": "context.slices",
+    "task_inputs": "context.task_inputs",
+    "write_evaluation": "render.benchmark",
+    "write_prediction": "render.prediction",
     "Attention": "core.attention",
     "Camera": "core.camera",
     "Drive": "core.drive",

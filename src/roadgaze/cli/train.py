@@ -7,6 +7,7 @@ from typer import Option, Typer
 
 from roadgaze.cli.options import with_drives
 from roadgaze.cli.train_options import Training, with_training
+from roadgaze.cli.train_scout import scout
 
 if TYPE_CHECKING:
     from roadgaze.formats.spec import DriveSpec
@@ -62,6 +63,9 @@ def forecast(
         runs = [run_of(open_spec(spec)) for spec in drives]
         train_forecast(runs, path_of(base), run.folder, run.trainer)
     _say_where(training)
+
+
+train.command()(scout)
 
 
 def _say_where(training: Training) -> None:

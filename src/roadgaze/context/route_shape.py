@@ -26,6 +26,11 @@ class RouteFollower:
         self._points = _smoothed(route.points_m) @ np.array([1, 1j])
         self._tangents = np.gradient(self._points)
         self._headings_deg = -np.degrees(np.unwrap(np.angle(self._tangents)))
+        if route.headings_deg is not None:
+            # A metre of noise in the fixes hides the gentle bends that gaze follows.
+            self._headings_deg = _smoothed(route.headings_deg[:, None] - 90)[:, 0]
+            steps_m = SPACING_M * np.exp(-1j * np.radians(self._headings_deg))
+            self._points = np.cumsum(steps_m) - steps_m / 2
         self._last_s, self._fix_s, self._fix = -math.inf, -math.inf, complex(math.nan)
         self._at_m = math.nan
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import cast
 
 import cv2
+import numpy as np
 
 from roadgaze.core.arrays import Floats, Pixels
 
@@ -21,6 +22,16 @@ def resize(image: Pixels, size_wh: tuple[int, int]) -> Pixels:
         doubled = cv2.resize(image, (2 * width, 2 * height), interpolation=cv2.INTER_LINEAR)
         return cast(Pixels, cv2.resize(doubled, size_wh, interpolation=cv2.INTER_AREA))
     return cast(Pixels, cv2.resize(image, size_wh, interpolation=cv2.INTER_LINEAR))
+
+
+def window(image: Pixels, start: Floats, size: Floats, size_wh: tuple[int, int]) -> Pixels:
+    """A part of an image, given in fractions of it, at `size_wh`. Its edge repeats beyond it."""
+    source_wh = np.array(image.shape[1::-1])
+    step = size * source_wh / size_wh
+    back = np.column_stack([np.diag(step), start * source_wh + step / 2 - 0.5])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    part = cv2.warpAffine(image, back, size_wh, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return cast(Pixels, part)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ from roadgaze.core.limits import MAX_ROUTE_M
 EARTH_RADIUS_M = 6_371_000.0
 SPACING_M = 2.0
 _DRIFT_M = 4.0
+_DRIVING_KMH = 3.0
+_UNHEADED_POINTS = 50
 
 
 def local_metres(lat: ArrayLike, lon: ArrayLike, origin_lat_lon: tuple[float, float]) -> Floats:
@@ -32,44 +34,47 @@ class Route:
     """A polyline with a point every `SPACING_M`, as (n, 2) metres east and north.
 
     `origin_lat_lon` ties it to the earth; without one it shares the telemetry's `x_m`, `y_m`.
+    `headings_deg` is the road's direction at each point, unwrapped, where a compass or the GPS
+    course tells it more precisely than the points do.
     """
 
     points_m: Floats
     origin_lat_lon: tuple[float, float] | None = None
+    headings_deg: Floats | None = None
 
     @classmethod
     def from_xy(
         cls, x_m: ArrayLike, y_m: ArrayLike, origin_lat_lon: tuple[float, float] | None = None
     ) -> "Route":
         """A route through points in metres east and north, in driving order."""
-        corners = _without_drift(np.column_stack([np.asarray(x_m), np.asarray(y_m)]))
-        if len(corners) < 2:
-            raise InputError(f"A route needs at least two points over {_DRIFT_M:g} m apart.")
-        along_m = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(corners, axis=0).T))])
-        if along_m[-1] > MAX_ROUTE_M:
-            raise InputError(
-                f"The route is {along_m[-1] / 1000:,.0f} km long, over the limit of "
-                f"{MAX_ROUTE_M // 1000:,} km. Check its units and look for stray points."
-            )
-        even_m = np.arange(0, along_m[-1], SPACING_M)
-        points_m = np.column_stack([np.interp(even_m, along_m, axis) for axis in corners.T])
-        return cls(points_m, origin_lat_lon)
+        return cls(_evenly(np.column_stack([np.asarray(x_m), np.asarray(y_m)]))[0], origin_lat_lon)
 
     @classmethod
-    def from_lat_lon(cls, lat: ArrayLike, lon: ArrayLike) -> "Route":
-        """A route through points in degrees, in driving order."""
+    def from_lat_lon(
+        cls, lat: ArrayLike, lon: ArrayLike, heading_deg: ArrayLike | None = None
+    ) -> "Route":
+        """A route through points in degrees, in driving order. Rows may lack a point or heading."""
         points = np.column_stack([np.asarray(lat, float), np.asarray(lon, float)])
-        points = points[np.isfinite(points).all(axis=1)]
-        origin = (float(points[0, 0]), float(points[0, 1])) if len(points) else (0.0, 0.0)
-        x_m, y_m = local_metres(points[:, 0], points[:, 1], origin).T
-        return cls.from_xy(x_m, y_m, origin)
+        known = points[np.isfinite(points).all(axis=1)]
+        origin = (float(known[0, 0]), float(known[0, 1])) if len(known) else (0.0, 0.0)
+        points_m, rows = _evenly(local_metres(points[:, 0], points[:, 1], origin))
+        given = heading_deg is not None
+        return cls(
+            points_m, origin, _at_rows(np.asarray(heading_deg, float), rows) if given else None
+        )
 
     @classmethod
     def from_track(cls, track: pl.DataFrame) -> "Route | None":
         """The route that a recorded track stands in for, or None if it went nowhere."""
         try:
             if {"lat", "lon"} <= set(track.columns):
-                return cls.from_lat_lon(track["lat"].to_numpy(), track["lon"].to_numpy())
+                heading = track.get_column("heading_deg", default=None)
+                if heading is not None and "speed_kmh" in track.columns:
+                    # A standing receiver's heading wanders.
+                    heading = heading.set(
+                        (track["speed_kmh"] < _DRIVING_KMH).fill_null(False), None
+                    )
+                return cls.from_lat_lon(track["lat"], track["lon"], heading)
             if {"x_m", "y_m"} <= set(track.columns):
                 return cls.from_xy(track["x_m"].to_numpy(), track["y_m"].to_numpy())
         except InputError:
@@ -85,10 +90,39 @@ class Route:
         return None
 
 
-def _without_drift(points_m: Floats) -> Floats:
-    """Drop the points that a standing receiver scatters, which would read as sharp bends."""
-    kept: list[complex] = []
-    for point in (points_m[np.isfinite(points_m).all(axis=1)] @ np.array([1, 1j])).tolist():
-        if not kept or abs(point - kept[-1]) >= _DRIFT_M:
-            kept.append(point)
-    return np.column_stack([np.real(kept), np.imag(kept)])
+def _evenly(track_m: Floats) -> tuple[Floats, Floats]:
+    """A track's points at even distances, and the fractional row at which it passes each."""
+    rows = _without_drift(track_m)
+    if len(rows) < 2:
+        raise InputError(f"A route needs at least two points over {_DRIFT_M:g} m apart.")
+    along_m = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(track_m[rows], axis=0).T))])
+    if along_m[-1] > MAX_ROUTE_M:
+        raise InputError(
+            f"The route is {along_m[-1] / 1000:,.0f} km long, over the limit of "
+            f"{MAX_ROUTE_M // 1000:,} km. Check its units and look for stray points."
+        )
+    even_m = np.arange(0, along_m[-1], SPACING_M)
+    points_m = np.column_stack([np.interp(even_m, along_m, axis) for axis in track_m[rows].T])
+    return points_m, np.interp(even_m, along_m, rows)
+
+
+def _without_drift(track_m: Floats) -> list[int]:
+    """The rows left without those that a standing receiver scatters, which would read as bends."""
+    kept: list[int] = []
+    last = complex(np.inf)
+    known = np.flatnonzero(np.isfinite(track_m).all(axis=1))
+    for row, point in zip(known.tolist(), (track_m[known] @ [1, 1j]).tolist(), strict=True):
+        if abs(point - last) >= _DRIFT_M:
+            kept.append(row)
+            last = point
+    return kept
+
+
+def _at_rows(heading_deg: Floats, rows: Floats) -> Floats | None:
+    """Unwrapped headings at fractional rows; None if a long stretch of the route has none."""
+    known = np.flatnonzero(np.isfinite(heading_deg))
+    gaps = np.diff([0, *np.searchsorted(rows, known), len(rows)])
+    if len(known) < 2 or gaps.max() > _UNHEADED_POINTS:
+        return None
+    headings_deg: Floats = np.interp(rows, known, np.unwrap(heading_deg[known], period=360))
+    return headings_deg

@@ -5,16 +5,22 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnxruntime
+from numpy.typing import NDArray
 
+from roadgaze.core.arrays import Floats
 from roadgaze.core.errors import InputError, reading
 
 CARD_NAME = "model.json"
 FORMAT_VERSION = 1
 BUNDLED = Path(__file__).parent / "weights"
+_ONLY_WHAT_IS_ASKED = onnxruntime.RunOptions()
+_ONLY_WHAT_IS_ASKED.only_execute_path_to_fetches = True
 
 
 @dataclass(frozen=True)
@@ -75,3 +81,26 @@ def open_network(path: Path, *, threads: int | None = None) -> Any:
         return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no narrower base class
         raise InputError(f"{path} is missing or is not a whole ONNX network.") from error
+
+
+@dataclass
+class Network:
+    """A small ONNX network, opened on first use. A second thread would cost more than it saves."""
+
+    path: Path
+
+    def __call__(self, output: str = "density", **inputs: NDArray[Any]) -> Floats:
+        """One of its outputs. Pictures go in as they are, and all else as float32."""
+        typed = {
+            name: values if values.dtype == np.uint8 else values.astype(np.float32, copy=False)
+            for name, values in inputs.items()
+        }
+        result: Floats = self._session.run([output], typed, _ONLY_WHAT_IS_ASKED)[0]
+        return result
+
+    def __getstate__(self) -> dict[str, Path]:
+        return {"path": self.path}
+
+    @cached_property
+    def _session(self) -> Any:
+        return open_network(self.path, threads=1)

@@ -6,9 +6,7 @@ and the two are fused. Left-hand traffic is right-hand traffic in a mirror.
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,13 +15,13 @@ from roadgaze.core.arrays import Floats
 from roadgaze.core.attention import log_density_of
 from roadgaze.core.camera import Camera
 from roadgaze.core.frames import resize
-from roadgaze.geometry.road_centre import aimed_straight
-from roadgaze.models.checkpoint import CARD_NAME, digest_of, name_of, open_network, read_card
+from roadgaze.models.checkpoint import CARD_NAME, Network, digest_of, name_of, read_card
 from roadgaze.models.contract import Model, Setting, Steps, Stream
-from roadgaze.models.lite_sight import PICTURE_WH, PictureNetwork, Seen, Sight
+from roadgaze.models.lite_picture import MEAN_FRAME_WH, MOUNTS_NAME, NETWORK_NAME, PictureReader
+from roadgaze.models.lite_sight import Seen, Sight
 from roadgaze.models.lite_task import MIRRORING, TaskFeatures
 
-NETWORKS = ("picture.onnx", "task.onnx", "fusion.onnx")
+FILES = (NETWORK_NAME, MOUNTS_NAME, "task.onnx", "fusion.onnx")
 _SETTLING_S = 1.0
 """How long the task part takes to come in. The first frame, like a still, has the scene alone."""
 
@@ -38,34 +36,16 @@ class Lite(Model):
 
     inputs = frozenset({"video", "telemetry", "route", "mean_frame"})
 
-    def __init__(self, folder: Path, name: str) -> None:
+    def __init__(self, folder: Path) -> None:
         card = read_card(folder)
-        self.name, self.trained_on, self._folder = name, card.trained_on, folder
+        self.name, self.trained_on = name_of(folder), card.trained_on
         self.usual_centre = np.array(card.config["usual_centre"])
-        self.digest = digest_of(*(folder / file for file in (CARD_NAME, *NETWORKS)))
+        self.digest = digest_of(*(folder / file for file in (CARD_NAME, *FILES)))
+        self.picture = PictureReader(folder)
+        self.task, self.fusion = Network(folder / "task.onnx"), Network(folder / "fusion.onnx")
 
     def start(self, setting: Setting) -> Stream:
         return LiteStream(self, setting)
-
-    @cached_property
-    def picture(self) -> PictureNetwork:
-        return PictureNetwork(self._open("picture.onnx"))
-
-    @cached_property
-    def task(self) -> Any:
-        return self._open("task.onnx")
-
-    @cached_property
-    def fusion(self) -> Any:
-        return self._open("fusion.onnx")
-
-    def __getstate__(self) -> dict[str, Any]:
-        sessions = ("picture", "task", "fusion")
-        return {name: value for name, value in vars(self).items() if name not in sessions}
-
-    def _open(self, file: str) -> Any:
-        # These networks are so small that a second thread costs more than it saves.
-        return open_network(self._folder / file, threads=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,35 +53,32 @@ class Situation:
     """The task network's inputs for some steps, as right-hand traffic.
 
     `centre` is in fractions of the frame, and `span` is the frame's size in focal lengths.
+    `doubt` is 1 where the centre is a mere guess, 0 where it is stated or found in pictures, and
+    down to -1 where the camera's mount is familiar too.
     """
 
     features: Floats
     centre: Floats
-    guessed: Floats
+    doubt: Floats
     span: Floats
-
-    def inputs(self) -> dict[str, Floats]:
-        return {name: values.astype(np.float32) for name, values in vars(self).items()}
 
 
 class LiteStream(Stream):
-    scene_share = 1.0
-
     def __init__(self, model: Lite, setting: Setting) -> None:
         super().__init__(setting)
         self._model, self.mirrored = model, setting.camera.traffic_side == "left"
         self._features = TaskFeatures(setting.route)
         self._sight: Sight | None = None
         self._first_s = math.nan
-        self._stated_centre = self._centre_from(setting)
+        self._stated_centre, self._familiar = self._centre_from(setting)
 
     def advance(self, steps: Steps) -> Floats:
         if math.isnan(self._first_s):
             self._first_s = float(steps.time_s[0])
         situation, seen = self.perceive(steps)
-        density = self.task_density(steps, situation)
+        density, heed = self.task_density(steps, situation)
         if seen is not None:
-            density = self._with_scene(density, seen, steps.time_s)
+            density = self._with_scene(density, seen, steps.time_s, heed)
         return log_density_of(density[..., ::-1] if self.mirrored else density)
 
     def perceive(self, steps: Steps) -> tuple[Situation, Seen | None]:
@@ -111,44 +88,41 @@ class LiteStream(Stream):
         seen = self._sight.advance(steps.time_s, steps.frames) if self._sight else None
         readings = dict(steps.telemetry)
         centre = np.tile(self._stated_centre, (len(steps), 1))
+        familiar = np.full(len(steps), self._familiar)
         if seen is not None:
             readings[SEEN_YAW_RATE] = -seen.yaw_rate_dps if self.mirrored else seen.yaw_rate_dps
             readings[SEEN_MOVING] = seen.moving
-            centre = np.where(np.isnan(centre), seen.centre, centre)
+            if np.isnan(self._stated_centre[0]):
+                centre, familiar = seen.centre, seen.familiar
         features = self._features.advance(steps.time_s, readings)
         situation = Situation(
             features * MIRRORING if self.mirrored else features,
             np.where(np.isnan(centre), self._model.usual_centre, centre),
-            np.isnan(centre[:, 0]),
+            np.where(np.isnan(centre[:, 0]), 1.0, -familiar),
             np.tile(tangents_per_frame(self.setting.camera), (len(steps), 1)),
         )
         return situation, seen
 
-    def task_density(self, steps: Steps, situation: Situation) -> Floats:
-        """The density (n, rows, columns) before the scene is added."""
-        density: Floats = self._model.task.run(None, situation.inputs())[0]
-        return density
+    def task_density(self, steps: Steps, situation: Situation) -> tuple[Floats, Floats]:
+        """The density (n, rows, columns) without the scene, and how far to heed the scene, (n,)."""
+        return self._model.task(**vars(situation)), np.ones(len(steps))
 
-    def _with_scene(self, task: Floats, seen: Seen, time_s: Floats) -> Floats:
-        fused = self._model.fusion.run(None, {"task": task, "scene": seen.scene})[0]
+    def _with_scene(self, task: Floats, seen: Seen, time_s: Floats, heed: Floats) -> Floats:
+        fused = self._model.fusion(task=task, scene=seen.scene)
         settled = np.minimum((time_s - self._first_s) / _SETTLING_S, 1)
-        fused_share = seen.freshness * settled * self.scene_share
+        fused_share = seen.freshness * settled * heed
         scene_share = seen.freshness * (1 - settled)
         shares = np.float32([fused_share, scene_share, 1 - fused_share - scene_share])
         density: Floats = np.einsum("pn,pnrc->nrc", shares, [fused, seen.scene, task])
         return density
 
-    def _centre_from(self, setting: Setting) -> Floats:
+    def _centre_from(self, setting: Setting) -> tuple[Floats, float]:
         if (stated_px := setting.camera.road_centre_px) is not None:
             x, y = np.divide(stated_px, setting.camera.size_wh)
-        elif setting.mean_frame is not None:
-            mean_frame = resize(setting.mean_frame, PICTURE_WH)
-            x, y = aimed_straight(self._model.picture.centre(mean_frame))
-        else:
-            x = y = math.nan
-        return np.array([1 - x if self.mirrored else x, y])
-
-
-def load_lite(folder: Path) -> Lite:
-    """The `lite` in `folder`."""
-    return Lite(folder, name_of(folder))
+            return np.array([1 - x if self.mirrored else x, y]), 0.0
+        if setting.mean_frame is None:
+            return np.full(2, np.nan), 0.0
+        mean_frame = resize(setting.mean_frame, MEAN_FRAME_WH)
+        return self._model.picture.calibrate(
+            np.ascontiguousarray(mean_frame[:, ::-1]) if self.mirrored else mean_frame
+        )

@@ -11,14 +11,16 @@ import numpy as np
 from roadgaze.core.arrays import Floats, Pixels
 from roadgaze.core.attention import GRID_WH
 from roadgaze.core.camera import Camera
-from roadgaze.core.frames import Frame
+from roadgaze.core.frames import Frame, resize
 from roadgaze.geometry.ego_motion import ego_motion
-from roadgaze.geometry.road_centre import RunningCentre
+from roadgaze.geometry.road_centre import RunningMean
+from roadgaze.models.lite_picture import MEAN_FRAME_WH, PICTURE_WH, PictureReader
 
-PICTURE_WH = (256, 160)
-LOOK_EVERY_S = 0.115
-"""About eight frames a second are looked at, which is more often than the eyes move."""
-_SCENE_SMOOTHING_S, _CENTRE_SMOOTHING_S = 0.15, 0.5
+LOOK_EVERY_S = 0.15
+"""About six frames a second are looked at, which is more often than the eyes move."""
+_SHORTEST_WAIT_S, _LONGEST_WAIT_S = 0.45, 12.0
+_CALIBRATED_S = 30.0
+_SCENE_SMOOTHING_S, _CENTRE_SMOOTHING_S = 0.18, 0.5
 _FRESH_S, _EXPIRED_S = 1.1, 2.0
 _LONGEST_FLOW_S = 0.35
 
@@ -27,42 +29,31 @@ _LONGEST_FLOW_S = 0.35
 class Seen:
     """Per step: `scene` is a density on the grid and `freshness` falls from 1 to 0 as it ages.
 
-    `centre` is (n, 2) fractions of the frame. Whatever is unknown is NaN.
+    `centre` is (n, 2) fractions of the frame, and `familiar` says how well the camera's mount is
+    known. Whatever is unknown is NaN.
     """
 
     scene: Floats
     freshness: Floats
     centre: Floats
+    familiar: Floats
     yaw_rate_dps: Floats
     moving: Floats
-
-
-class PictureNetwork:
-    """Reads a picture of `PICTURE_WH`."""
-
-    def __init__(self, session: Any) -> None:
-        self._session = session
-
-    def scene(self, rgb: Pixels) -> Floats:
-        density: Floats = self._session.run(["scene"], {"rgb": rgb[None]})[0][0]
-        return density
-
-    def centre(self, rgb: Pixels) -> Floats:
-        """The mean of the estimates for the picture and for its mirror image."""
-        plain, mirrored = self._session.run(["centre"], {"rgb": np.stack([rgb, rgb[:, ::-1]])})[0]
-        return np.array([plain[0] + 1 - mirrored[0], plain[1] + mirrored[1]], float) / 2
 
 
 class Sight:
     """Looks at some of the frames, and eases from one look to the next so that nothing flickers."""
 
-    def __init__(self, network: PictureNetwork, camera: Camera, *, mirrored: bool) -> None:
-        self._network, self._camera, self._mirrored = network, camera, mirrored
-        self._running = RunningCentre(network.centre)
-        self._step_s = self._look_s = -math.inf
+    def __init__(self, reader: PictureReader, camera: Camera, *, mirrored: bool) -> None:
+        self._reader, self._camera, self._mirrored = reader, camera, mirrored
+        self._mean = RunningMean()
+        self._step_s = self._look_s = self._due_s = -math.inf
+        self._first_s = math.inf
+        self._found: Floats = np.full(2, np.nan)
+        self._familiar = 0.0
         self._grey: Pixels = np.empty(0, np.uint8)
         self._newest: Floats = np.full(GRID_WH[::-1], 1 / math.prod(GRID_WH), np.float32)
-        self._scene, self._centre = self._newest, self._running.centre
+        self._scene, self._centre = self._newest, self._found
 
     def advance(self, time_s: Floats, frames: Sequence[Frame | None]) -> Seen:
         """What is seen at the next steps."""
@@ -72,27 +63,41 @@ class Sight:
     def _step(self, time_s: float, frame: Frame | None) -> tuple[Any, ...]:
         motion = (math.nan, math.nan)
         if frame is not None and time_s - self._look_s >= LOOK_EVERY_S:
-            motion = self._look(time_s, frame.rgb(PICTURE_WH))
+            motion = self._look(time_s, frame.rgb())
         step_s, self._step_s = time_s - self._step_s, time_s
         self._scene = _eased(self._scene, self._newest, step_s / _SCENE_SMOOTHING_S)
-        self._centre = _eased(self._centre, self._running.centre, step_s / _CENTRE_SMOOTHING_S)
+        self._centre = _eased(self._centre, self._found, step_s / _CENTRE_SMOOTHING_S)
         left = (_EXPIRED_S - (time_s - self._look_s)) / (_EXPIRED_S - _FRESH_S)
-        return self._scene, min(max(left, 0.0), 1.0), self._centre, *motion
+        return self._scene, min(max(left, 0.0), 1.0), self._centre, self._familiar, *motion
 
     def _look(self, time_s: float, rgb: Pixels) -> tuple[float, float]:
-        rgb = np.ascontiguousarray(rgb[:, ::-1] if self._mirrored else rgb)
+        large: Any = cv2.resize(rgb, MEAN_FRAME_WH)
+        large = cv2.flip(large, 1) if self._mirrored else large
+        rgb = resize(large, PICTURE_WH)
         grey: Any = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
         yaw_rate_dps = moving = math.nan
         if (apart_s := time_s - self._look_s) <= _LONGEST_FLOW_S:
             yaw_rate_dps, moving = ego_motion(
                 self._grey, grey, apart_s=apart_s, centre=self._centre, camera=self._camera
             )
-        self._newest = self._network.scene(rgb)
-        self._running.add(time_s, rgb, yaw_rate_dps=yaw_rate_dps, moving=moving)
+        self._newest = self._reader.scene(rgb)
+        self._mean.add(time_s, large, yaw_rate_dps=yaw_rate_dps, moving=moving)
+        if time_s >= self._due_s:
+            self._find_centre(time_s)
         if self._look_s == -math.inf:
-            self._scene, self._centre = self._newest, self._running.centre
+            self._scene, self._centre = self._newest, self._found
         self._grey, self._look_s = grey, time_s
         return yaw_rate_dps, moving
+
+    def _find_centre(self, time_s: float) -> None:
+        """Often at first, and then less often as the mean settles."""
+        self._first_s = min(self._first_s, time_s)
+        wait_s = (time_s - self._first_s) / 2
+        self._due_s = time_s + min(max(wait_s, _SHORTEST_WAIT_S), _LONGEST_WAIT_S)
+        if self._mean.driven_s < _CALIBRATED_S:
+            self._found = self._reader.centre(self._mean.rgb())
+        else:
+            self._found, self._familiar = self._reader.calibrate(self._mean.rgb())
 
 
 def _eased(old: Floats, new: Floats, time_constants: float) -> Floats:

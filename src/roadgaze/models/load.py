@@ -32,7 +32,7 @@ def load_model(name: str | Path = "lite", *, horizon_s: float | None = None) -> 
     )
     kind = read_card(folder).kind if described else "scout"
     if kind == "lite":
-        return _load("lite", "load_lite", folder)
+        return _load("lite", "Lite", folder)
     if kind == "forecast":
         return _load("forecast", "load_forecast", folder, horizon_s=horizon_s)
     return _load("scout", "load_scout", path)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -17,7 +18,7 @@ from roadgaze.core.frames import Frame
 from roadgaze.core.telemetry import EXPIRY_S, RANGES
 
 _BLOCK_STEPS = 1024
-_BLOCK_PIXELS = 16 * 1920 * 1080
+_BLOCK_PIXELS = 8 * 1920 * 1080
 _TEXT_COLUMNS = ("event", "area", "class", "id", "group")
 
 
@@ -101,8 +102,12 @@ def _blocks(drive: Drive, decode: bool) -> Iterator[tuple[Floats, Sequence[Frame
     if decode and drive.video is not None:
         frames = drive.video.frames()
         count = min(max(_BLOCK_PIXELS // math.prod(drive.video.size_wh), 1), 64)
-        while block := list(islice(frames, count)):
-            yield np.array([frame.time_s for frame in block]), block
+        # The next block is decoded meanwhile, or the other cores would idle while a model runs.
+        with ThreadPoolExecutor(1) as decoder:
+            coming = decoder.submit(lambda: list(islice(frames, count)))
+            while block := coming.result():
+                coming = decoder.submit(lambda: list(islice(frames, count)))
+                yield np.array([frame.time_s for frame in block]), block
     else:
         for start in range(0, len(drive.frame_times_s), _BLOCK_STEPS):
             time_s = drive.frame_times_s[start : start + _BLOCK_STEPS]

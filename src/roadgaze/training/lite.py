@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,9 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from roadgaze.core.arrays import Floats, Ints
+from roadgaze.core.arrays import Floats
 from roadgaze.core.errors import InputError
 from roadgaze.formats.stills import Still
+from roadgaze.geometry.mounts import Mounts
 from roadgaze.geometry.road_centre import aimed_straight
 from roadgaze.training.lite_crops import Crops, centre_crops, scene_crops
 from roadgaze.training.lite_parts import Parts, load_parts, save_lite
@@ -32,12 +34,12 @@ N = TypeVar("N", bound=nn.Module)
 
 # Chosen by cross-validation inside DR(eye)VE's runs 01-37, and on the stills.
 _SCENE = Recipe(steps=800, batch_size=16, learning_rate=5e-3, weight_decay=0.05)
-_CENTRE = Recipe(steps=750, batch_size=16, learning_rate=5e-3, weight_decay=0.05)
-_TASK = Recipe(steps=1000, batch_size=512, learning_rate=4e-3, weight_decay=0.3)
+_CENTRE = Recipe(steps=500, batch_size=16, learning_rate=5e-3, weight_decay=0.05)
+TASK = Recipe(steps=1000, batch_size=512, learning_rate=4e-3, weight_decay=0.3)
 _TOGETHER = Recipe(steps=2000, batch_size=32, learning_rate=1e-3, weight_decay=0.0)
 _FINE_TUNING = 0.2
 _FOLDS = 4
-_MEAN_FRAME_SHARE = 0.7
+_MEAN_FRAME_SHARE = 0.8
 
 
 @dataclass(frozen=True)
@@ -51,25 +53,30 @@ class LiteTraining:
     def scene(self, crops: Crops, name: str = "scene") -> Readout:
         return self._fit(name, "scene", Readout, _scene_loss, crops, _SCENE)
 
-    def centre(self, crops: Crops, mean_frames: int, name: str = "centre") -> Readout:
-        """Sources below `mean_frames` are mean frames, and the rest are stills."""
+    def centre(self, crops: Crops, mean_frames: int, part: str, name: str = "") -> Readout:
+        """The `part` rough or centre. Sources below `mean_frames` are those; the rest are stills."""
         is_mean = crops.source < mean_frames
         shares = np.where(is_mean, _MEAN_FRAME_SHARE, 1 - _MEAN_FRAME_SHARE)
         weights = shares / np.bincount(is_mean)[is_mean.astype(int)]
-        return self._fit(name, "centre", Readout, _centre_loss, crops, _CENTRE, weights)
+        return self._fit(name or part, part, Readout, _centre_loss, crops, _CENTRE, weights)
 
-    def centres_out_of_fold(self, crops: Crops, mean_frames: int, name: str = "centre") -> Floats:
-        """Each mean frame's centre, (mean_frames, 2), from a readout that never saw it."""
-        centres = np.empty((mean_frames, 2))
+    def centre_errors(self, close_ups: Crops, mounts: Mounts) -> Floats:
+        """How each of the `mounts`' mean frames is misjudged by parts that never saw it."""
+        count = len(mounts.centres)
+        errors = np.empty((count, 3))
         for fold in range(_FOLDS):
-            held = np.arange(fold, mean_frames, _FOLDS)
-            others = crops.of(np.setdiff1d(crops.source, held))
-            readout = self.centre(others, mean_frames, f"{name}-fold-{fold + 1}")
-            centres[held] = _centres(readout, crops, held)
-        return centres
+            held = np.arange(fold, count, _FOLDS)
+            others = close_ups.of(np.setdiff1d(close_ups.source, held))
+            readout = self.centre(others, count, "centre", f"centre-fold-{fold + 1}")
+            for index in held:
+                usual, signature = mounts.centres[index], mounts.signatures[index]
+                estimate = aimed_straight(usual + _miss(readout, close_ups.of(index)))
+                refined, familiar = mounts.without(index).refine(signature, estimate)
+                errors[index] = *(refined - usual), -familiar
+        return errors
 
     def task(self, samples: TaskSamples, name: str = "task") -> TaskNetwork:
-        return self._fit(name, "task", TaskNetwork, _task_loss, samples, _TASK)
+        return self._fit(name, "task", TaskNetwork, task_loss, samples, TASK)
 
     def together(self, parts: Parts, runs: Sequence[Run]) -> Parts:
         """Fit the scene, the task and their fusion to gaze on video."""
@@ -134,13 +141,18 @@ def train_lite(
     if stills:
         scene = training.scene(scene_crops(stills, training.backbone, trainer.seed))
     if start is None or len(means) >= _FOLDS:
-        crops = centre_crops(means, stills, training.backbone, trainer.seed)
-        errors = training.centres_out_of_fold(crops, len(means)) - [usual for _, usual in means]
-        centre = training.centre(crops, len(means))
+        frames, centres = zip(*means, strict=True)
+        mounts = Mounts.of(frames, np.array(centres))
+        crops = partial(centre_crops, means, stills, training.backbone, trainer.seed)
+        rough = training.centre(crops(close=False), len(means), "rough")
+        close_ups = crops(close=True)
+        errors = training.centre_errors(close_ups, mounts)
+        centre = training.centre(close_ups, len(means), "centre")
     else:
-        centre, errors = start.centre, start.centre_errors
+        rough, centre, mounts, errors = start.rough, start.centre, start.mounts, start.centre_errors
     task = training.task(TaskSamples(runs, errors, usual_centre))
-    parts = Parts(scene, centre, task, start.fusion if start else Fusion(), errors, usual_centre)
+    fusion = start.fusion if start else Fusion()
+    parts = Parts(scene, rough, centre, task, fusion, mounts, errors, usual_centre)
     if filmed:
         parts = training.together(parts, filmed)
 
@@ -170,7 +182,7 @@ class _Together(nn.Module):
     def forward(self, batch: dict[str, Tensor]) -> Tensor:
         """The loss. The scene is scored alone too, since a still is predicted by it alone."""
         scene = scene_density(self.scene(*self.backbone.eval()(batch["rgb"])).float())
-        task = self.task(batch["features"], batch["centre"], batch["guessed"], batch["span"])
+        task = self.task(batch["features"], batch["centre"], batch["doubt"], batch["span"])
         column, row = batch["cell"].T
         cells = (torch.arange(len(row), device=row.device), row, column)
         loss: Tensor = -(self.fusion(task, scene)[cells].log() + 0.2 * scene[cells].log()).mean()
@@ -185,8 +197,8 @@ def _scene_loss(readout: Readout, batch: tuple[Tensor, Tensor, Tensor]) -> Tenso
 
 def _centre_loss(readout: Readout, batch: tuple[Tensor, Tensor, Tensor]) -> Tensor:
     """Cross-entropy with a bump on the centre, which finds it, plus the miss, which refines it."""
-    *features, centre = batch
-    logits = readout(*features).float()
+    *features, target = batch
+    logits, centre = readout(*features).float(), target[:, :2]
     cells, per_frame = cell_centres(logits), centre.new_tensor(logits.shape[:1:-1])
     bump = (-(((cells - centre[:, None]) * per_frame) ** 2).sum(2)).softmax(1)
     log_density = logits.flatten(1).log_softmax(1)
@@ -195,13 +207,14 @@ def _centre_loss(readout: Readout, batch: tuple[Tensor, Tensor, Tensor]) -> Tens
     return loss
 
 
-def _task_loss(network: TaskNetwork, batch: dict[str, Tensor]) -> Tensor:
-    mixture = network.mixture(batch["features"], batch["guessed"])
+def task_loss(network: TaskNetwork, batch: dict[str, Tensor]) -> Tensor:
+    mixture = network.mixture(batch["features"], batch["doubt"])
     return -mixture.mass(batch["cell"], batch["centre"], batch["span"]).log().mean()
 
 
 @torch.no_grad()
-def _centres(readout: Readout, crops: Crops, sources: Ints) -> Floats:
-    whole = np.searchsorted(crops.source, sources)
-    plain, mirrored = (centre_of(readout(*crops[whole + i][:2])).numpy() for i in (0, 1))
-    return aimed_straight((plain + mirrored * [-1, 1] + [1, 0]) / 2)
+def _miss(readout: Readout, copies: Crops) -> Floats:
+    """The mean miss over copies of one picture, in fractions of the picture."""
+    *features, target = copies[:]
+    miss: Floats = ((centre_of(readout(*features)) - target[:, :2]) * target[:, 2:]).mean(0).numpy()
+    return miss

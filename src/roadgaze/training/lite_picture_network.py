@@ -1,4 +1,4 @@
-"""`lite`'s picture network: two small readouts, scene and road centre, on one frozen backbone."""
+"""`lite`'s picture network: small readouts for the scene and road centre on a frozen backbone."""
 
 from typing import Any
 
@@ -90,15 +90,16 @@ def centre_of(logits: Tensor) -> Tensor:
 
 
 class PictureNetwork(nn.Module):
-    """From pictures to their scene densities and road centres."""
+    """From pictures to their scene densities, and road centres as whole frames and as close-ups."""
 
-    def __init__(self, backbone: Backbone, scene: Readout, centre: Readout) -> None:
+    def __init__(self, backbone: Backbone, scene: Readout, rough: Readout, centre: Readout) -> None:
         super().__init__()
-        self.backbone, self.scene, self.centre = backbone, scene, centre
+        self.backbone, self.scene, self.rough, self.centre = backbone, scene, rough, centre
 
-    def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         features = self.backbone(rgb)
-        return scene_density(self.scene(*features)), centre_of(self.centre(*features))
+        rough, centre = (centre_of(readout(*features)) for readout in (self.rough, self.centre))
+        return scene_density(self.scene(*features)), rough, centre
 
 
 def _projection(channels: int, width: int) -> list[nn.Module]:

@@ -19,13 +19,16 @@ from roadgaze.core.frames import resize
 from roadgaze.geometry.ego_motion import ego_motion
 from roadgaze.models import lite_task
 from roadgaze.models.lite import tangents_per_frame
-from roadgaze.models.lite_sight import LOOK_EVERY_S, PICTURE_WH
+from roadgaze.models.lite_picture import MEAN_FRAME_WH, PICTURE_WH
+from roadgaze.models.lite_sight import LOOK_EVERY_S
 from roadgaze.models.steps import steps_of
 from roadgaze.training.frame_cache import FrameCache, Stack
 from roadgaze.truth.points import frame_points_px
 
 _CRUISING_FRAMES = 100
-_CENTRE_JITTER = (0.002, 0.007)
+_CENTRE_JITTER, _DOUBT_JITTER = (0.002, 0.007), 0.2
+_CORE = np.array([0.023, 0.032])
+"""The spread of the core of the gaze on a straight road, in fractions of the frame."""
 _GUESSED_SHARE = 0.15
 
 
@@ -65,10 +68,11 @@ def run_of(drive: Drive, cache: FrameCache | None = None) -> Run:
         raise InputError(f"The drive {drive.name} has no fixation on the scene to learn from.")
     points = points_px[frames] / drive.camera.size_wh
     seen = _seen_motion(drive, pictures.read(), np.median(points, axis=0)) if pictures else {}
-    features = _features(drive, seen)[frames]
-    mean_frame = None if drive.mean_frame is None else resize(drive.mean_frame, (384, 216))
+    features = features_of(drive, seen)[frames]
+    mean_frame = None if drive.mean_frame is None else resize(drive.mean_frame, MEAN_FRAME_WH)
     if mean_frame is None and pictures:
         mean_frame = pictures.read()[:: readable // 500 + 1].mean(axis=0).astype(np.uint8)
+        mean_frame = resize(mean_frame, MEAN_FRAME_WH)
     if drive.camera.traffic_side == "left":
         features, points = features * lite_task.MIRRORING, points * [-1, 1] + [1, 0]
         mean_frame = None if mean_frame is None else np.ascontiguousarray(mean_frame[:, ::-1])
@@ -91,8 +95,8 @@ def runs_by_dataset(
 class TaskSamples:
     """Batches with inputs dropped at random, and a road centre that is off as an estimate's is.
 
-    `centre_errors` are (k, 2) misses of the centre's estimate on drives that it was not fitted
-    on. Any run may get any of them, so the network cannot learn a run's own error by heart.
+    `centre_errors` are misses of the centre's estimate on drives that it was not fitted on, as
+    (k, 3) x, y and doubt. Any run may get any of them, so the network cannot learn a run's own error by heart.
     """
 
     takes_batches = True
@@ -113,12 +117,15 @@ class TaskSamples:
     def __getitem__(self, rows: Tensor) -> dict[str, Tensor]:
         count, run = len(rows), self.run_of[rows]
         error = self._errors[torch.randint(len(self._errors), (count,))]
-        error = error + torch.randn(count, 2) * torch.tensor(_CENTRE_JITTER)
+        miss = error[:, :2] + torch.randn(count, 2) * torch.tensor(_CENTRE_JITTER)
+        doubt = (error[:, 2] + _DOUBT_JITTER * torch.randn(count)).clamp(-1, 0)
         guessed = torch.rand(count) < _GUESSED_SHARE
+        features = self._features[rows]
+        features[:, : lite_task.FEATURE_COUNT].masked_fill_(_dropped(count), torch.nan)
         return {
-            "features": self._features[rows].masked_fill(_dropped(count), torch.nan),
-            "centre": torch.where(guessed[:, None], self._guess, self._usual[run] + error),
-            "guessed": guessed.float(),
+            "features": features,
+            "centre": torch.where(guessed[:, None], self._guess, self._usual[run] + miss),
+            "doubt": torch.where(guessed, 1.0, doubt),
             "span": self._span[run],
             "cell": self._cells[rows],
         }
@@ -137,7 +144,8 @@ def _dropped(count: int) -> Tensor:
     return dropped | (everything < 0.04) | (age_s < torch.from_numpy(lite_task.HISTORY_S))
 
 
-def _features(drive: Drive, seen: Columns) -> Floats:
+def features_of(drive: Drive, seen: Columns) -> Floats:
+    """The task features of every frame, from the telemetry and the image motion in `seen`."""
     features = lite_task.TaskFeatures(drive.route)
     blocks = steps_of(drive, {"telemetry"}, seen, decode=False)
     return np.concatenate(
@@ -161,7 +169,11 @@ def _seen_motion(drive: Drive, pictures: Pixels, centre: Floats) -> Columns:
 def _usual(points: Floats, features: Floats) -> Floats:
     moving = features[:, lite_task.MOVING.start] > -0.01
     cruising = moving & (np.abs(features[:, lite_task.TURNING.start]) < np.arcsinh(2 / 3))
-    usual: Floats = np.median(points[cruising] if cruising.sum() >= _CRUISING_FRAMES else points, 0)
+    points = points[cruising] if cruising.sum() >= _CRUISING_FRAMES else points
+    usual: Floats = np.median(points, axis=0)
+    for _ in range(20):
+        weights = np.exp(-0.5 * (((points - usual) / _CORE) ** 2).sum(axis=1)) + 1e-12
+        usual = weights @ points / weights.sum()
     return usual
 
 

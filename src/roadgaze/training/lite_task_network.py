@@ -89,28 +89,28 @@ class TaskNetwork(nn.Module):
         last.weight.data *= 0.1
         last.bias.data = start.flatten()
 
-    def view(self, features: Tensor, guessed: Tensor, side: Tensor) -> Mixture:
+    def view(self, features: Tensor, doubt: Tensor, side: Tensor) -> Mixture:
         """The mixture as seen plainly where `side` is 1, and through a mirror where it is -1."""
         features = features * torch.where(side[:, None] < 0, self.mirroring, 1.0)
         unknown = features.isnan()
-        flags = torch.stack([(1 - side) / 2, guessed], dim=1)
+        flags = torch.stack([(1 - side) / 2, doubt], dim=1)
         told = torch.cat([features.masked_fill(unknown, 0), unknown.float(), flags], dim=1)
         out = self.layers(told).float().unflatten(1, (5, -1))
         back = torch.stack([side, torch.ones_like(side)], dim=1)[..., None]
         mean_deg = out[:, 1:3] * self.step_deg * back
         return Mixture(out[:, 0].softmax(1), mean_deg, 1.5 * out[:, 3:].clamp(max=6).exp() + 0.15)
 
-    def mixture(self, features: Tensor, guessed: Tensor) -> Mixture:
+    def mixture(self, features: Tensor, doubt: Tensor) -> Mixture:
         """While training, one view at random; otherwise both."""
-        ones = torch.ones_like(guessed)
+        ones = torch.ones_like(doubt)
         if self.training:
-            return self.view(features, guessed, torch.where(torch.rand_like(ones) < 0.5, 1.0, -1.0))
-        views = zip(*(self.view(features, guessed, side) for side in (ones, -ones)), strict=True)
+            return self.view(features, doubt, torch.where(torch.rand_like(ones) < 0.5, 1.0, -1.0))
+        views = zip(*(self.view(features, doubt, side) for side in (ones, -ones)), strict=True)
         weight, mean_deg, scale_deg = (torch.cat(pair, dim=-1) for pair in views)
         return Mixture(weight / 2, mean_deg, scale_deg)
 
-    def forward(self, features: Tensor, centre: Tensor, guessed: Tensor, span: Tensor) -> Tensor:
-        return self.mixture(features, guessed).density(centre, span)
+    def forward(self, features: Tensor, centre: Tensor, doubt: Tensor, span: Tensor) -> Tensor:
+        return self.mixture(features, doubt).density(centre, span)
 
 
 class Fusion(nn.Module):

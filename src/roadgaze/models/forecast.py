@@ -1,0 +1,68 @@
+"""`forecast`: where this driver will look, from what `lite` sees and their own earlier gaze."""
+
+from pathlib import Path
+
+import numpy as np
+
+from roadgaze.core.arrays import Floats
+from roadgaze.core.errors import InputError
+from roadgaze.models.checkpoint import BUNDLED, CARD_NAME, Network, digest_of, name_of, read_card
+from roadgaze.models.contract import Model, Setting, Steps, Stream
+from roadgaze.models.forecast_memory import GazeMemory
+from roadgaze.models.lite import Lite, LiteStream, Situation
+
+NETWORK = "forecast.onnx"
+HORIZONS_S = (0.2, 3.0)
+DEFAULT_HORIZON_S = 1.0
+LOSING_S, LOST_S = 1.5, 2.5
+"""With no gaze for this long before the horizon, `forecast` fades into `lite`, and then is it."""
+_SCENE_SHARE = 0.4
+"""The driver's own gaze already tells much of what the scene would."""
+
+
+class Forecast(Model):
+    """The bundled `forecast`, or one that `roadgaze train forecast` wrote into `folder`."""
+
+    inputs = Lite.inputs | {"gaze"}
+    horizon_s: float
+
+    def __init__(self, folder: Path, horizon_s: float) -> None:
+        if not HORIZONS_S[0] <= horizon_s <= HORIZONS_S[1]:
+            raise InputError(
+                f"forecast takes a horizon from {HORIZONS_S[0]:g} to {HORIZONS_S[1]:g} s, "
+                f"not {horizon_s:g}."
+            )
+        # A trained forecast keeps a copy of its lite, so that it outlives changes to ours.
+        self.lite = Lite(BUNDLED / "lite" if folder.parent == BUNDLED else folder)
+        self.name, self.trained_on = name_of(folder), read_card(folder).trained_on
+        self.network, self.horizon_s = Network(folder / NETWORK), horizon_s
+        own = digest_of(folder / CARD_NAME, folder / NETWORK)
+        self.digest = f"{own}+{self.lite.digest}@{horizon_s:g}"
+
+    def start(self, setting: Setting) -> Stream:
+        return _ForecastStream(self, setting)
+
+
+class _ForecastStream(LiteStream):
+    def __init__(self, model: Forecast, setting: Setting) -> None:
+        super().__init__(model.lite, setting)
+        self._forecast, self._memory = model, GazeMemory(setting)
+
+    def task_density(self, steps: Steps, situation: Situation) -> tuple[Floats, Floats]:
+        horizon_s = np.full(len(steps), self._forecast.horizon_s)
+        points, traits, age_s = self._memory.advance(steps.time_s - horizon_s, steps.gaze)
+        if self.mirrored:
+            points = points * [-1, 1] + [1, 0]
+        tracked = np.clip((LOST_S - age_s) / (LOST_S - LOSING_S), 0, 1).astype(np.float32)
+        density = self._forecast.network(
+            **vars(situation), points=np.nan_to_num(points), traits=traits, horizon_s=horizon_s
+        )
+        if (tracked < 1).any():
+            share = tracked[:, None, None]
+            density = share * density + (1 - share) * super().task_density(steps, situation)[0]
+        return density, 1 - (1 - _SCENE_SHARE) * tracked
+
+
+def load_forecast(folder: Path, *, horizon_s: float | None = None) -> Forecast:
+    """The `forecast` in `folder`, seeing gaze that is at least `horizon_s` old."""
+    return Forecast(folder, DEFAULT_HORIZON_S if horizon_s is None else horizon_s)

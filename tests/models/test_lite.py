@@ -1,0 +1,123 @@
+from itertools import islice
+
+import numpy as np
+import polars as pl
+import pytest
+
+import roadgaze as rg
+from roadgaze.simulate import Scenario, simulate
+from tests.scouts import densities
+
+CAMERA = rg.Camera(1920, 1080, road_centre_px=(960, 500))
+ACROSS = (np.arange(64) + 0.5) / 64
+
+
+def settled(camera=CAMERA, **readings):
+    live = rg.load_model("lite").stream(camera)
+    return [live.step(step / 5, telemetry=readings) for step in range(50)][-1]
+
+
+def focus(density):
+    """The mean (x, y) of the density's top, in fractions of the frame."""
+    top = np.clip(density - density.max() / 4, 0, None)
+    return np.array([top.sum(0) @ ACROSS, top.sum(1) @ (np.arange(36) + 0.5) / 36]) / top.sum()
+
+
+def final_focus(frames, fps=25):
+    height, width = frames[0].shape[:2]
+    live = rg.load_model("lite").stream(rg.Camera(width, height))
+    seen = [live.step(index / fps, frame=rgb).density for index, rgb in enumerate(frames)]
+    return focus(np.mean(seen[-fps:], axis=0))
+
+
+def test_gaze_leads_into_a_bend():
+    left, straight, right = (
+        focus(settled(speed_kmh=50, yaw_rate_dps=rate).density)[0] for rate in (-8, 0, 8)
+    )
+    assert straight == pytest.approx(0.5, abs=0.01)
+    assert left < straight - 0.02
+    assert right > straight + 0.02
+
+
+def test_gaze_wanders_more_at_a_standstill():
+    standing, driving = (settled(speed_kmh=kmh, yaw_rate_dps=0).density for kmh in (0, 100))
+    assert standing.max() < driving.max() / 2
+
+
+def test_a_stated_centre_moves_the_prediction():
+    camera = CAMERA.stating(road_centre_px=(600, 700))
+    at = focus(settled(camera, speed_kmh=90, yaw_rate_dps=0).density)
+    assert at == pytest.approx([600 / 1920, 700 / 1080], abs=0.015)
+
+
+def test_a_narrow_camera_spreads_gaze_and_piles_it_on_the_edge():
+    narrow, wide = (
+        settled(CAMERA.stating(fov_deg=fov), speed_kmh=20, yaw_rate_dps=0).density
+        for fov in (40, 100)
+    )
+    assert narrow.max() < wide.max() / 2
+    assert narrow[:, 0].sum() > 5 * narrow[:, 1].sum()
+
+
+def test_the_route_turns_gaze_before_the_wheel_does():
+    def approach(side):
+        bend = np.radians(np.arange(0, 90, 2))
+        x_m, y_m = side * 60 * (1 - np.cos(bend)), 150 + 60 * np.sin(bend)
+        live = rg.load_model("lite").stream(CAMERA, rg.Route.from_xy([0, *x_m], [0, *y_m]))
+        for step in range(72):
+            readings = {"speed_kmh": 36, "heading_deg": 0, "x_m": 0, "y_m": 2 * step}
+            attention = live.step(step / 5, telemetry=readings)
+        return attention.density.sum(0) @ ACROSS
+
+    assert approach(1) - approach(-1) > 0.04
+
+
+def test_stale_inputs_expire():
+    drive = simulate(Scenario((256, 144), duration_s=0.04)).drive
+    camera = drive.camera.stating(road_centre_px=(128, 70))
+    fed, starved = (rg.load_model("lite").stream(camera) for _ in range(2))
+    fed.step(0, frame=next(drive.video.frames()).rgb(), telemetry={"speed_kmh": 90})
+    for time_s in range(1, 14):
+        last = [stream.step(time_s).log_density for stream in (fed, starved)]
+    np.testing.assert_allclose(*last, atol=1e-5)
+
+
+def test_the_drivers_gaze_is_never_seen():
+    drive = simulate(Scenario(duration_s=4)).drive.replace(video=None)
+    moved = drive.replace(gaze=drive.gaze.with_columns(pl.col("x_px") / 2))
+    np.testing.assert_array_equal(*(densities(rg.load_model(), each) for each in (drive, moved)))
+
+
+@pytest.mark.parametrize("centre", [(0.5, 0.52), (0.35, 0.4)], ids=["aimed ahead", "aimed aside"])
+def test_video_alone_finds_the_simulators_road(centre):
+    drive = simulate(Scenario((384, 216), fps=6, duration_s=3, road_centre=centre)).drive
+    found = final_focus([frame.rgb() for frame in drive.video.frames()], fps=6)
+    assert (np.abs(found - centre) * [1, 9 / 16]).max() < 0.02
+
+
+@pytest.mark.parametrize("clip", ["highway.mp4", "dreyeve-54-frames"])
+def test_the_prediction_follows_the_road_in_a_changed_clip(data, clip):
+    video = rg.open_drive(data / "video" / clip).video
+    frames = [frame.rgb((640, 360)) for frame in islice(video.frames(), 75)]
+    original_px = final_focus(frames) * [640, 360]
+    changes = {
+        "mirrored": (lambda rgb: rgb[:, ::-1], lambda x, y: (640 - x, y)),
+        "cropped left and top": (lambda rgb: rgb[60:, 160:], lambda x, y: (x - 160, y - 60)),
+        "cropped right and bottom": (lambda rgb: rgb[:270, :480], lambda x, y: (x, y)),
+        "shifted": (
+            lambda rgb: np.pad(rgb, ((36, 0), (96, 0), (0, 0)))[:360, :640],
+            lambda x, y: (x + 96, y + 36),
+        ),
+    }
+    for name, (change, moved) in changes.items():
+        changed = [change(rgb) for rgb in frames]
+        size_wh = changed[0].shape[1::-1]
+        miss_px = np.hypot(*(final_focus(changed) * size_wh - moved(*original_px)))
+        assert miss_px < 0.02 * size_wh[0], name
+
+
+def test_attention_does_not_flicker(data):
+    density = np.exp(densities(rg.load_model(), rg.open_drive(data / "video" / "highway.mp4")))
+    moved = np.abs(np.diff(density, axis=0)).sum(axis=(1, 2)) / 2
+    assert moved.max() < 0.08
+    assert moved.mean() < 0.02
