@@ -104,7 +104,7 @@ def tracing_errors_px(scenario: Scenario) -> Floats:
 
 
 def forward_backward_px(video: Video) -> Floats:
-    """At 1080p, how far points end from their start after 12 frames on and, by other flows, back."""
+    """At 1080p, how far points end from their start after 12 flows on and 12 flows back."""
     motion, size_wh, errors_px = motion_named("dis", video.size_wh), np.array(video.size_wh), []
     start_px = np.random.default_rng(0).uniform((0.3, 0.35), (0.7, 0.65), (200, 2)) * size_wh
     for start_s in np.arange(0, video.times_s[-1] - 0.5, 1.0):
@@ -118,7 +118,7 @@ def forward_backward_px(video: Video) -> Floats:
 
 def _spread(errors_px: Floats) -> str:
     median, high = np.percentile(errors_px, [50, 90])
-    return f"median {median:.1f} px, 90th percentile {high:.1f}, {np.mean(errors_px <= 5):.0%} within 5"
+    return f"median {median:.1f} px, 90% below {high:.1f}, {np.mean(errors_px <= 5):.0%} within 5"
 
 
 def main() -> None:

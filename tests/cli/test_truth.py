@@ -101,6 +101,13 @@ def test_a_corrected_table_is_read_back(roadgaze, trip, tmp_path):
     assert pl.read_csv(tmp_path / "trip/fixations.csv").equals(mended.select(columns))
 
 
+def test_fixations_of_the_glasses_alone_are_still_in_their_pixels(roadgaze, trip, tmp_path):
+    roadgaze("truth", trip / "glasses.csv", "--mount", "head", "-o", tmp_path)
+    gaze = tmp_path / "glasses/fixations.csv"
+    drive = open_drive(trip / "scene.mp4", glasses=trip / "glasses.mp4", gaze=gaze)
+    assert (drive.gaze, len(drive.glasses.gaze)) == (None, len(TIME_S))
+
+
 def test_several_drives_are_summarised_together(roadgaze, tmp_path):
     drives = table(tmp_path / "a.csv"), table(tmp_path / "b.csv", rows=150)
     assert roadgaze("truth", *drives, "-o", tmp_path / "out").status == 0

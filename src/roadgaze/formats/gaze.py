@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from roadgaze.core.angles import directions_deg, pixels_of
-from roadgaze.core.areas import KNOWN_AREAS
+from roadgaze.core.areas import KNOWN_AREAS, OUT_OF_FRAME
 from roadgaze.core.camera import Camera
 from roadgaze.core.clock import TimedTable
 from roadgaze.core.drive import Notes
@@ -64,9 +64,14 @@ def holds(columns: Collection[str]) -> bool:
 
 
 def is_fixations_file(path: Path) -> bool:
-    """Whether `roadgaze truth` wrote this table, whose pixels are always the scene camera's."""
-    marks = ("fixation", "status")
-    return path.is_file() and {*marks} <= {*column_names(path, known=[*COLUMNS, *marks])}
+    """Whether `roadgaze truth` wrote this table for a fixed camera, and not for glasses alone."""
+    marks = ("fixation", "status", "x_px", "area")
+    names = column_names(path, known=marks) if path.is_file() else []
+    if not {*marks} <= {*names} or "reference_x_px" in names:
+        return False
+    table = read_table(path, known=marks)
+    areas = table.text("area").filter(table.numbers("x_px").is_not_null())
+    return areas.is_empty() or bool(areas.drop_nulls().ne(OUT_OF_FRAME).any())
 
 
 def read_gaze(file: StreamFile, camera: Camera, notes: Notes) -> TimedTable:

@@ -84,7 +84,7 @@ class _Field:
 
     def _at(self, points_px: Floats) -> Floats:
         where = np.fmax(points_px * self.scale - 0.5, 0).astype(np.float32)[:, None]
-        flow = cv2.remap(self.flow, where, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        flow = cv2.remap(self.flow, where, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
         return cast(Floats, flow[:, 0] / self.scale)
 
 

@@ -72,7 +72,7 @@ def with_areas(
     x_px, y_px = points_px(gaze)
     width, height = camera.size_wh
     outside = pl.Series((x_px < 0) | (x_px > width) | (y_px < 0) | (y_px > height))
-    default = pl.when(outside).then(pl.lit(OUT_OF_FRAME))
+    default: pl.Expr = pl.when(outside).then(pl.lit(OUT_OF_FRAME))
     if camera.mount == "fixed":
         inside = pl.when(pl.col("x_px").is_not_null()).then(pl.lit(SCENE))
         default = pl.coalesce(drawn_areas(x_px, y_px, areas, camera), default, inside)

@@ -151,11 +151,12 @@ def _on_reference(truth: GroundTruth, tick: Tick) -> GroundTruth:
     gaze = without_errors(truth.fixations, drive.camera)
     reference_px, status = _projected(projection, gaze)
     x_px, y_px = reference_px.T
-    inside = pl.Series(((reference_px >= 0) & (reference_px <= reference.size_wh)).all(axis=1))
+    width, height = reference.size_wh
+    inside = pl.Series((x_px >= 0) & (x_px <= width) & (y_px >= 0) & (y_px <= height))
     # Once the road is drawn on a picture of the cabin, the rest of the picture is the cabin.
     rest = "interior" if any(a.kind == "road" and a.polygon_px for a in drive.areas) else SCENE
     undrawn = pl.when(inside).then(pl.lit(rest)).when(pl.Series(np.isfinite(x_px)))
-    drawn = drawn_areas(x_px, y_px, drive.areas, Camera(*reference.size_wh))
+    drawn = drawn_areas(x_px, y_px, drive.areas, Camera(width, height))
     rows = gaze.with_columns(
         area=pl.coalesce("area", drawn, undrawn.then(pl.lit(OUT_OF_FRAME))),
         status=pl.when(pl.col("x_px").is_not_null()).then(status),

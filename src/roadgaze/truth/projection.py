@@ -1,5 +1,6 @@
 """Project gaze from the glasses' view onto the scene camera, or onto one reference picture."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import cast
@@ -68,7 +69,7 @@ def match_frames(
     matrices = np.full((len(paired), 3, 3), np.nan)
     earlier, searched_s = None, -np.inf
     for pair in map_ahead(read, np.flatnonzero(paired >= 0).tolist(), threads=1):
-        fit = earlier and _carried(pair, earlier, matrices[earlier.index])
+        fit = None if earlier is None else _carried(pair, earlier, matrices[earlier.index])
         if glasses.times_s[pair.index] - searched_s >= _patience_s(fit):
             searched_s = glasses.times_s[pair.index]
             found = match(
@@ -100,7 +101,7 @@ def _carried(pair: _Pair, earlier: _Pair, matrix: Floats) -> Fit | None:
     back = np.eye(3)
     back[:2, 2] = np.multiply(shift, pair.grey.shape[::-1]) / _THUMBNAIL_WH
     fit = refine(pair.source, pair.target, matrix @ back)
-    if np.hypot(*shift) > 1 and _patience_s(fit) < np.inf:
+    if math.hypot(*shift) > 1 and _patience_s(fit) < np.inf:
         fit = _better(fit, refine(pair.source, pair.target, matrix))
     return fit
 
@@ -124,7 +125,7 @@ def _outliers(matrices: Floats, source_wh: tuple[int, int], target_wh: tuple[int
     around = np.lib.stride_tricks.sliding_window_view(padded, 2 * _NEIGHBOURS + 1, axis=0)
     company = np.isfinite(around[:, 0, 0]).sum(axis=1) - 1
     judged = np.isfinite(places[:, 0, 0]) & (company >= min(_LEAST_NEIGHBOURS, len(places) - 1))
-    wrong = ~judged
+    wrong: Bools = ~judged
     rows = np.flatnonzero(judged)
     for part in (rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK)):
         wrong[part] = _off_course(around[part], _OUTLIER_SHARE * max(target_wh)).any(axis=(1, 2))
@@ -136,7 +137,9 @@ def _off_course(around: Floats, slack_px: float) -> Bools:
 
     A sudden turn of the head scatters the others about that course too; a false match does not.
     """
-    speed = np.ma.median(np.ma.masked_invalid(np.diff(around)), axis=-1, keepdims=True).filled(0)
+    steps = np.diff(around)
+    steps[np.isnan(steps).all(axis=-1)] = 0
+    speed = np.nanmedian(steps, axis=-1, keepdims=True)
     steadied = around - speed * np.arange(-_NEIGHBOURS, _NEIGHBOURS + 1)
     off_px = np.abs(steadied - np.nanmedian(steadied, axis=-1, keepdims=True))
     return cast(Bools, off_px[..., _NEIGHBOURS] > slack_px + 3 * np.nanmedian(off_px, axis=-1))

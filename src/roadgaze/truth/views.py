@@ -70,7 +70,9 @@ class View:
         self.size_wh = reduced_wh(video.size_wh, longest_px)
         self.from_frame: Floats = scaling(video.size_wh, self.size_wh)
         self._cursor, self._features_wh = Cursor(video), reduced_wh(video.size_wh, features_px)
-        self._greys: dict[int, Pixels] = {}
+        # One block, reused: pictures allocated one by one in threads would fragment the heap.
+        self._greys = np.empty((_KEPT_FRAMES, *self.size_wh[::-1]), np.uint8)
+        self._held = np.full(_KEPT_FRAMES, -1)
         self._features: dict[int, Features] = {}
 
     # A scene camera is usually the wider of the two, so both show the road at a similar scale.
@@ -87,28 +89,30 @@ class View:
         return cls(picture, 960, 960)
 
     def grey(self, index: int) -> Pixels:
-        kept = self._greys.get(index)
-        return self._reduced(self._cursor.frame(index)) if kept is None else kept
+        """A frame's picture. It is valid until the next call of `keep`."""
+        if self._held[index % _KEPT_FRAMES] == index:
+            return cast(Pixels, self._greys[index % _KEPT_FRAMES])
+        return self._reduced(self._cursor.frame(index))
 
     def keep(self, indices: range) -> None:
         """Read frames in order and hold them, since each step back in a video costs a seek."""
-        missing = [index for index in indices[:_KEPT_FRAMES] if index not in self._greys]
+        missing = [index for index in indices[:_KEPT_FRAMES] if index not in self._held]
         greys = map_ahead(self._reduced, map(self._cursor.frame, missing), threads=2)
         for index, grey in zip(missing, greys, strict=True):
-            _keep(self._greys, index, grey, _KEPT_FRAMES)
+            self._greys[index % _KEPT_FRAMES], self._held[index % _KEPT_FRAMES] = grey, index
 
     def features(self, index: int, grey: Pixels | None = None) -> Features:
         """A frame's features, in the coordinates of its `grey`, which a caller may have at hand."""
         if (features := self._features.get(index)) is None:
             features = self._find(self.grey(index) if grey is None else grey)
-            _keep(self._features, index, features, _KEPT_FEATURES)
+            self._remember(index, features)
         return features
 
     def each_features(self, indices: list[int]) -> Iterator[tuple[int, Features]]:
         """The features of many frames, found two at a time."""
         found = map_ahead(self._find, map(self.grey, indices), threads=2)
         for index, features in zip(indices, found, strict=True):
-            _keep(self._features, index, features, _KEPT_FEATURES)
+            self._remember(index, features)
             yield index, features
 
     def _reduced(self, frame: Frame) -> Pixels:
@@ -119,8 +123,7 @@ class View:
         points = (found.points + 0.5) * np.divide(self.size_wh, self._features_wh) - 0.5
         return Features(points, found.descriptors)
 
-
-def _keep(kept: dict[int, Item], index: int, value: Item, most: int) -> None:
-    kept[index] = value
-    if len(kept) > most:
-        del kept[next(iter(kept))]
+    def _remember(self, index: int, features: Features) -> None:
+        self._features[index] = features
+        if len(self._features) > _KEPT_FEATURES:
+            del self._features[next(iter(self._features))]

@@ -43,7 +43,9 @@ def read(file: Path, notes: Notes) -> Recording:
     if (frames := folder / "world_timestamps.csv").is_file():
         frames_ns = _nanoseconds(read_table(frames, known=[_TIME])).drop_nulls().sort()
     time_ns = _nanoseconds(table)
-    start_ns = info.get("start_time", time_ns.min()) if frames_ns is None else frames_ns[0]
+    start_ns = info.get("start_time") or time_ns.drop_nulls().sort()[0]
+    if frames_ns is not None:
+        start_ns = frames_ns[0]
     frame_times_s = None if frames_ns is None else (frames_ns - start_ns).to_numpy() / 1e9
     rows = gaze_rows(
         table.numbers("gaze_x_px"),

@@ -86,8 +86,8 @@ def _world(file: Path) -> tuple[Path | None, Floats | None]:
         raise InputError(f"{logs[0]} is not a NumPy array of frame times.") from error
     if not len(stamps_s) or not np.isfinite(stamps_s).all():
         raise InputError(f"{logs[0]} does not hold a time for each frame.")
-    video = next((video for video in videos if video.parent == logs[0].parent), None)
-    return video or next(iter(videos), None), np.maximum.accumulate(stamps_s)
+    logged = [video for video in videos if video.parent == logs[0].parent]
+    return next(iter(logged or videos), None), np.maximum.accumulate(stamps_s)
 
 
 def _events(folder: Path, clock_s: Floats) -> pl.Series:

@@ -117,7 +117,7 @@ class _Stamped(Video):
         first = int(np.searchsorted(self.times_s, start_s - TOLERANCE_S))
         if first < len(own_s):
             for frame in self._plain.frames(float(own_s[first])):
-                index = min(np.searchsorted(own_s, frame.time_s - TOLERANCE_S), len(own_s) - 1)
+                index = own_s[:-1].searchsorted(frame.time_s - TOLERANCE_S)
                 yield replace(frame, time_s=float(self.times_s[index]))
 
 
