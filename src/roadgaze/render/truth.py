@@ -23,7 +23,7 @@ MAPS = {"images": "maps", "video": "maps.mp4"}
 
 def write_truth(
     truth: GroundTruth,
-    folder: Path,
+    folder: str | Path,
     *,
     maps: Literal["images", "video"] | None = None,
     overlay: bool = False,
@@ -32,6 +32,7 @@ def write_truth(
     tick: Callable[[int], None] = lambda frames: None,
 ) -> dict[str, Any]:
     """Write `fixations.csv`, `quality.json` and what else is asked for. Returns the quality."""
+    folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     rounded = truth.fixations.with_columns(pl.col("^.*_s$").round(6), pl.col("^.*_px$").round(2))
     write_csv(rounded, folder / FIXATIONS)
