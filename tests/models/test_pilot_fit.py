@@ -1,7 +1,6 @@
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 import pytest
 
 import roadgaze as rg
@@ -9,20 +8,21 @@ from roadgaze import rules
 from roadgaze.models.pilot import RulesModel, scene_of
 from roadgaze.models.pilot_beliefs import episode_of
 from roadgaze.models.pilot_fit import FitOptions, fit_rules
-from roadgaze.models.pilot_rules import FEATURES
+from roadgaze.models.pilot_rules import FEATURES, units_of
 from roadgaze.models.pilot_spots import Scatter
 from roadgaze.scoring.paths import evaluate_paths
 from roadgaze.simulate.takeovers import known_rules, simulate_takeovers
 from tests.gaze_rules import commute, street
 
 
-def log_likelihood(gaze_rules, drives):
+def episodes_of(gaze_rules, drives):
     scatter = Scatter(gaze_rules.spots, gaze_rules.stray, drives[0].camera)
-    scenes = (
-        scene_of(d, gaze_rules, FEATURES["objects"], with_gaze=True).narrowed() for d in drives
-    )
-    episodes = [episode_of(scene, gaze_rules, scatter) for scene in scenes]
-    return rules.log_likelihoods(gaze_rules.policy, episodes).sum()
+    scenes = (scene_of(d, gaze_rules, FEATURES["objects"], with_gaze=True) for d in drives)
+    return [episode_of(scene.narrowed(), gaze_rules, scatter) for scene in scenes]
+
+
+def log_likelihood(gaze_rules, drives):
+    return rules.log_likelihoods(gaze_rules.policy, episodes_of(gaze_rules, drives)).sum()
 
 
 def test_known_rules_are_recovered_from_noisy_gaze():
@@ -41,20 +41,15 @@ def test_known_rules_are_recovered_from_noisy_gaze():
 
 
 def test_shuffled_features_give_no_tests():
-    def shuffled(table, names, seed):
-        return table.with_columns(pl.col(name).shuffle(seed + at) for at, name in enumerate(names))
-
-    drives = [
-        drive.replace(
-            objects=shuffled(drive.objects, ["distance_m", "speed_kmh", "yaw_deg"], 10 * at),
-            telemetry=shuffled(drive.telemetry, drive.telemetry.columns[1:], 10 * at + 3),
-        )
-        for at, drive in enumerate(simulate_takeovers(8))
-    ]
-    layout = [name for name, feature in FEATURES["objects"].items() if feature.unset]
-    found = fit_rules(drives, FitOptions(without=layout), sizes=False)
-    assert found.policy.rules
-    assert not found.policy.tests
+    true, random = known_rules(), np.random.default_rng(0)
+    episodes = episodes_of(true, simulate_takeovers(12))
+    for name in FEATURES["objects"]:
+        pool = np.concatenate([episode.features[name].ravel() for episode in episodes])
+        for episode in episodes:
+            episode.features[name] = random.choice(pool, episode.log_likelihood.shape)
+    policy = rules.synthesize(episodes, true.policy.labels, units_of("objects"), rest="STAY")
+    assert policy.rules
+    assert not policy.tests
 
 
 def test_without_range_data_it_uses_size_and_growth():

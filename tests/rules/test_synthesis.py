@@ -71,11 +71,11 @@ def test_shuffled_features_give_no_tests(name):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"penalty": "paper", "max_tests": 1}, {"particles": 200, "max_tests": 1}],
+    [{}, {"penalty": "paper", "max_tests": 1}, {"particles": 100, "max_tests": 1}],
     ids=["defaults", "the paper's penalty", "particles"],
 )
 def test_a_fit_is_right_and_repeatable(options):
-    episodes = switching(2, 200) if "particles" in options else switching(6, 150)
+    episodes = switching(1, 250) if "particles" in options else switching(6, 150)
     policy = rules.synthesize(episodes, LABELS, {"v": "m/s"}, **options)
     assert policy == rules.synthesize(episodes, LABELS, {"v": "m/s"}, **options)
     assert_switching(policy)

@@ -45,15 +45,16 @@ class Term:
 class Chain:
     """Terms nested to the right: `ands[i]` joins term i to all later ones by AND, else by OR.
 
-    `loss` is the cross-entropy in nats at the last fit, on examples of total `weight`. `doubt` is
+    `loss` is the cross-entropy in nats at the last fit, on examples of total `weight` with so many `hits`. `doubt` is
     what it is expected to lose on new episodes because episodes differ. A `copied` chain has
-    another guard's numbers, and EM leaves them alone.
+    numbers from another guard, and EM leaves them alone.
     """
 
     terms: tuple[Term, ...]
     ands: tuple[bool, ...] = ()
     loss: float = 0.0
     weight: float = 0.0
+    hits: float = 0.0
     doubt: float = 0.0
     copied: bool = False
 
@@ -150,7 +151,7 @@ class Examples:
             Term(term.expression, bias, slope, term.centre, term.scale)
             for term, (slope, bias) in zip(chain.terms, theta.reshape(-1, 2).tolist(), strict=True)
         )
-        return Chain(terms, chain.ands, loss, weight, doubt)
+        return Chain(terms, chain.ands, loss, weight, float(hits.sum()), doubt)
 
 
 def _doubt(systems: Floats, parameters: int) -> float:

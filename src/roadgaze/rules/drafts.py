@@ -15,6 +15,7 @@ from roadgaze.rules.penalties import Penalty
 from roadgaze.rules.policy import Policy, Rule, first_to_fire
 
 _SMALL_ROWS = 30_000
+_LEAST_WEIGHT = 3e-3
 _DOUBTING_EPISODES = 4
 _NATS_ON_COURSE = 0.04
 _OPENS_AT_REST = 0.5
@@ -149,12 +150,12 @@ class Problem:
         return draft
 
     def rows(self, draft: Draft, source: int) -> "Rows":
-        """The rows after `source` that the posterior gives any weight."""
+        """The rows after `source` that the posterior gives some weight."""
         group, values = self.trellis.groups[source], self.trellis.values[source]
         counts = draft.posterior.counts[group]
         episodes = self.trellis.episode_of[group] if self.doubting else None
         whole = Rows(values, counts, self.trellis.successors[group] >= 0, episodes)
-        return whole.take(np.flatnonzero(counts @ np.ones(counts.shape[1]) > 1e-4))
+        return whole.take(np.flatnonzero(counts @ np.ones(counts.shape[1]) > _LEAST_WEIGHT))
 
     def _refitted(self, draft: Draft, source: int, targets: Collection[int]) -> Guards:
         rows, order = self.rows(draft, source), list(draft.guards[source])

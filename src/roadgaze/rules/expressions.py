@@ -4,12 +4,13 @@ import ast
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from roadgaze.core.arrays import Floats, Ints
 from roadgaze.core.errors import InputError
-from roadgaze.rules.units import Unit, parse_unit
+from roadgaze.rules.units import METRES, SECONDS, SQUARED_SPEED, Unit, parse_unit
 
 MAX_EXPRESSION_CHARS = 200
 _OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
@@ -36,6 +37,40 @@ class Expression:
 
     def __hash__(self) -> int:
         return hash(self.text)
+
+    @cached_property
+    def oddities(self) -> int:
+        """How many of its operators make no gap, time to cover one, or braking distance.
+
+        Those are what rules of motion are made of. Other arithmetic offers so many ways to fit
+        noise that the search must be warier of it.
+        """
+        if not self.operator:
+            return 0
+        left, right = self.operands
+        if self.operator == "/":
+            usual = self.unit == SECONDS or (left.operator == "*" and self.unit == METRES)
+        elif self.operator == "*":
+            usual = left == right or (left.text == "2" and not right.operator)
+        elif left.operator or right.operator:
+            usual = self.unit != SQUARED_SPEED
+        else:
+            usual = self.operator == "-"
+        return (not usual) + left.oddities + right.oddities
+
+    @cached_property
+    def kin(self) -> frozenset[str]:
+        """Keys that it shares with the expressions that differ from it in one variable."""
+        names, shape = self.variables, self._shape if self.operator else self.text
+        return frozenset(
+            " ".join([shape, *names[:at], "_", *names[at + 1 :]]) for at in range(len(names))
+        )
+
+    @cached_property
+    def _shape(self) -> str:
+        if not self.operator:
+            return str(self.unit) if self.variables else self.text
+        return f"({self.operands[0]._shape}{self.operator}{self.operands[1]._shape})"
 
     @property
     def operators(self) -> int:

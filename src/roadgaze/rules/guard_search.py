@@ -99,14 +99,13 @@ class GuardSearch:
             *by_net_gain[self.costs[by_net_gain] == 0][:_KNOWN],
             *np.argsort(-cuts.gain, kind="stable")[:_BY_GAIN],
         ]
-        terms = []
-        for at in dict.fromkeys(picks):
-            if cuts.gain[at] > max(1.0, self.costs[at] / 2):
-                expression, slope = self.screen.expressions[at], _FIRST_SLOPE * cuts.side[at]
-                centre, scale = self.library.spread(expression)
-                bias = -slope * (cuts.threshold[at] - centre) / scale
-                terms.append(Term(expression, float(bias), float(slope), centre, scale))
-        return terms
+        return [
+            self.library.term(
+                self.screen.expressions[at], float(cuts.threshold[at]), _FIRST_SLOPE * cuts.side[at]
+            )
+            for at in dict.fromkeys(picks)
+            if cuts.gain[at] > max(1.0, self.costs[at] / 2)
+        ]
 
     def _tried(self, chain: Chain) -> Chain:
         fitted = self.examples.fit(chain, self._best_score)

@@ -5,13 +5,17 @@ from itertools import product
 
 import numpy as np
 
+from roadgaze.core.arrays import Floats
+from roadgaze.rules.chains import Term
 from roadgaze.rules.expressions import Expression, Values, combine, number, variable
-from roadgaze.rules.units import SQUARED_SPEED, Unit, parse_unit
+from roadgaze.rules.units import METRES, SQUARED_SPEED, Unit, parse_unit
 
 _ENUMERATED_VARIABLES = 4
 _MUTATED_VARIABLES = 6
+_MOST_ODDITIES = 1
 _LEVEL_LIMIT = 12_000
 _KINEMATIC = frozenset(map(parse_unit, ("s", "m", "m/s", "m/s^2", "m^2/s^2")))
+_ALIKE = 0.7
 _FACTORS = (0.5, 0.7, 0.85, 1.2, 1.4, 2.0)
 
 
@@ -38,7 +42,6 @@ class Library:
         self.features = [variable(name, unit) for name, unit in units.items()]
         self._probe, self._meaningful = probe, _meaningful(self.features)
         self._mixer = np.random.default_rng(0).standard_normal(probe.count)
-        self._spreads: dict[Expression, tuple[float, float]] = {}
         self._operands: set[tuple[Unit | None, str]] = set()
         self._shapes: set[str] = set()
         # Of a - b and b - a, the one that is mostly positive comes first and stays.
@@ -46,6 +49,7 @@ class Library:
         levels = [self.features, self._unseen(pairs)]
         while len(levels) < _ENUMERATED_VARIABLES and (level := self._next_level(levels)):
             levels.append(level)
+        levels.append(self._unseen(_margins(levels)))
         self.expressions = self._informative([e for level in levels for e in level], self._shapes)
 
     def with_mutations(self, used: Collection[Expression]) -> list[Expression]:
@@ -59,17 +63,34 @@ class Library:
         new = self._informative([*used, *edits], set(self._shapes))
         return list(dict.fromkeys([*self.expressions, *new, *used]))
 
-    def spread(self, expression: Expression) -> tuple[float, float]:
-        """A centre and a scale that the long tails of a ratio do not disturb."""
-        if expression not in self._spreads:
-            values = self._probe[expression]
-            values = (
-                np.sort(values[np.isfinite(values)]) if np.isfinite(values).any() else np.zeros(1)
-            )
-            low, centre, high = values[(len(values) * np.array([0.1, 0.5, 0.9])).astype(int)]
-            scale = (high - low) / 2.56 or values.std() or 1.0
-            self._spreads[expression] = float(centre), float(scale)
-        return self._spreads[expression]
+    def term(self, expression: Expression, threshold: float, slope: float) -> Term:
+        """A test whose `slope` counts in the scale of the values near its threshold.
+
+        The whole spread would not do: a ratio has long tails, and "no car" may read as 1000 m.
+        """
+        values = self._probe[expression]
+        apart = np.sort(np.abs(values[np.isfinite(values)] - threshold))
+        near, far = apart[[len(apart) // 4, len(apart) * 9 // 10]] if len(apart) else (0, 0)
+        scale = float(max(3 * near, far / 300) or abs(threshold) or 1.0)
+        return Term(expression, 0.0, float(slope), float(threshold), scale)
+
+    def stand_ins(self, expression: Expression, used: Collection[Expression]) -> list[Expression]:
+        """The expressions in use, and the edits of this one, that order the data much as it does."""
+        edits, own = (
+            (edit for edit in self._edits(expression) if edit.variables),
+            self._ranks(expression),
+        )
+        others = dict.fromkeys(other for other in (*used, *edits) if other != expression)
+        return [other for other in others if abs(own @ self._ranks(other)) > _ALIKE]
+
+    def _ranks(self, expression: Expression) -> Floats:
+        """Centred and of length 1, so that the product of two is their rank correlation."""
+        _, place, counts = np.unique(
+            self._probe[expression], return_inverse=True, return_counts=True
+        )
+        ranks = (counts.cumsum() - counts / 2)[place] - len(place) / 2
+        scaled: Floats = ranks / max(np.linalg.norm(ranks), 1e-9)
+        return scaled
 
     def _mostly_negative(self, expression: Expression) -> bool:
         return expression.operator == "-" and np.nansum(np.sign(self._probe[expression])) < 0
@@ -86,7 +107,8 @@ class Library:
                     level += _joined(left, right, self._meaningful, "*")
                 if len(level) > 2 * _LEVEL_LIMIT:
                     return []
-        return self._unseen([*level, *filter(None, map(_halved, level))])
+        level += list(filter(None, map(_halved, level)))
+        return self._unseen(e for e in level if e.oddities <= _MOST_ODDITIES)
 
     def _unseen(self, expressions: Iterable[Expression]) -> list[Expression]:
         """Those that are not, up to their sign, an operand already."""
@@ -180,6 +202,16 @@ def _halved(expression: Expression) -> Expression | None:
         return None
     above, below = expression.operands
     return combine("/", above, _scaled(below, 2))
+
+
+def _margins(levels: Sequence[Sequence[Expression]]) -> Iterator[Expression]:
+    """A gap between two positions, with or less a braking distance: five variables."""
+    expressions = [expression for level in levels[:3] for expression in level]
+    gaps = [e for e in expressions if e.operator == "-" and len(e.variables) == 2]
+    ratios = [e for e in expressions if e.operator == "/" and e.operands[0].unit == SQUARED_SPEED]
+    for gap, ratio in product(gaps, ratios):
+        if len(set(ratio.variables)) == 2 and set(gap.variables).isdisjoint(ratio.variables):
+            yield from _joined(gap, ratio, (), "+-") if gap.unit == METRES else ()
 
 
 def _scaled(expression: Expression, factor: float) -> Expression:

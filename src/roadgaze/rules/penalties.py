@@ -11,18 +11,19 @@ from roadgaze.core.arrays import Floats
 from roadgaze.rules.chains import Chain, Term
 from roadgaze.rules.expressions import Expression
 from roadgaze.rules.guards import Chance, Logistic, size_of
-from roadgaze.rules.units import SQUARED_SPEED, parse_unit
+from roadgaze.rules.units import SECONDS
 
 _CHANCE = 1.5
-_TEST = 1.7
+_TEST = 3.0
 _SHARPNESS = 0.35
 _REPEAT = 0.7
-_NEW = 1.0
-_AKIN = 2.5
+_NEW = -0.3
+_AKIN = 2.0
 _JOIN = 1.5
 _OPERATOR = 0.7
 _ODD = 2.5
-_SECONDS, _METRES = parse_unit("s"), parse_unit("m")
+_SQUARE = 0.5
+_HEADWAY = 1.0
 
 
 class Penalty(ABC):
@@ -44,6 +45,22 @@ class Penalty(ABC):
     @abstractmethod
     def of_expressions(self, expressions: Sequence[Expression], others: Sequence[Chain]) -> Floats:
         """Roughly what a test on each would add, to rank them before any is fitted."""
+
+
+class Lenient(Penalty):
+    """A `share` of another penalty."""
+
+    def __init__(self, whole: Penalty, share: float) -> None:
+        self._whole, self._share = whole, share
+
+    def of_guard(self, chain: Chain, others: Sequence[Chain]) -> float:
+        return self._share * self._whole.of_guard(chain, others)
+
+    def of_policy(self, chains: Sequence[Chain]) -> float:
+        return self._share * self._whole.of_policy(chains)
+
+    def of_expressions(self, expressions: Sequence[Expression], others: Sequence[Chain]) -> Floats:
+        return self._share * self._whole.of_expressions(expressions, others)
 
 
 class PaperPenalty(Penalty):
@@ -78,14 +95,14 @@ class DescriptionLength(Penalty):
         earlier = [term.coin for other in others for term in other.terms]
         known = frozenset(expression for other in others for expression in other.expressions)
         added = self._vocabulary(known.union(chain.expressions)) - self._vocabulary(known)
-        return added + _joins(chain) + sum(_numbers(term, earlier) for term in chain.terms)
+        return added + _form(chain) + sum(_numbers(term, earlier) for term in chain.terms)
 
     def of_policy(self, chains: Sequence[Chain]) -> float:
         terms = sorted((t for chain in chains for t in chain.terms), key=lambda t: abs(t.slope))
         coins = [term.coin for term in terms]
         used = frozenset(expression for chain in chains for expression in chain.expressions)
         numbers = sum(_numbers(term, coins[:at]) for at, term in enumerate(terms))
-        return self._vocabulary(used) + sum(map(_joins, chains)) + numbers
+        return self._vocabulary(used) + sum(map(_form, chains)) + numbers
 
     def of_expressions(self, expressions: Sequence[Expression], others: Sequence[Chain]) -> Floats:
         known = [expression for chain in others for expression in chain.expressions]
@@ -96,14 +113,18 @@ class DescriptionLength(Penalty):
         ordered = sorted(expressions, key=str)
         return sum(self._spelling(e, _kin_of_all(ordered[:at])) for at, e in enumerate(ordered))
 
-    def _spelling(self, expression: Expression, kin: set[object]) -> float:
-        names, oddities, keys = _traits(expression)
+    def _spelling(self, expression: Expression, kin: set[str]) -> float:
+        names = len(set(expression.variables))
+        extras = _ODD * expression.oddities + _SQUARE * (len(expression.variables) - names)
         cost = _NEW + self._per_feature + (names - 1) * (self._per_feature / 2 + _OPERATOR)
-        return cost + oddities if kin.isdisjoint(keys) else min(cost, _AKIN) + oddities / 2
+        cost -= _HEADWAY * (expression.unit == SECONDS and expression.operator == "/")
+        return cost + extras if kin.isdisjoint(expression.kin) else min(cost, _AKIN) + extras / 2
 
 
-def _joins(chain: Chain) -> float:
-    return 0.0 if chain.copied else _JOIN * len(chain.ands)
+def _form(chain: Chain) -> float:
+    """The connectives, and the extra digits that many examples give each test's numbers."""
+    digits = max(math.log(chain.hits / 4 + 1e-9) / 2, 0.0) * len(chain.expressions)
+    return _JOIN * len(chain.ands) + digits
 
 
 def _numbers(term: Term, earlier: Iterable[Chance | Logistic]) -> float:
@@ -111,52 +132,14 @@ def _numbers(term: Term, earlier: Iterable[Chance | Logistic]) -> float:
     test = term.coin
     if isinstance(test, Chance):
         return _CHANCE
-    cost, kin = _TEST + _SHARPNESS * math.log1p(term.slope**2 + term.bias**2), _kin(test.expression)
+    cost, kin = _TEST + _SHARPNESS * math.log1p(term.slope**2 + term.bias**2), test.expression.kin
     for other in earlier:
-        if isinstance(other, Logistic) and not kin.isdisjoint(_kin(other.expression)):
+        if isinstance(other, Logistic) and not kin.isdisjoint(other.expression.kin):
             slopes = abs(test.slope), abs(other.slope)
             shift = abs(abs(test.threshold) - abs(other.threshold)) * min(slopes)
             cost = min(cost, _REPEAT + math.log1p(shift) + math.log(max(slopes) / min(slopes)))
     return cost
 
 
-def _kin_of_all(expressions: Iterable[Expression]) -> set[object]:
-    return {key for expression in expressions for key in _kin(expression)}
-
-
-def _kin(expression: Expression) -> frozenset[object]:
-    return _traits(expression)[2]
-
-
-@lru_cache(maxsize=1 << 15)
-def _traits(expression: Expression) -> tuple[int, float, frozenset[object]]:
-    """Its number of features, the price of its odd parts, and keys that it shares with its kin."""
-    names = sorted(expression.variables)
-    shape = _shape(expression) if expression.operator else expression.text
-    keys = frozenset((shape, *names[:at], *names[at + 1 :]) for at in range(len(names)))
-    return len(set(names)), _oddities(expression) + 0.5 * (len(names) - len(set(names))), keys
-
-
-def _oddities(expression: Expression) -> float:
-    """Gaps, times to cover them and braking distances are what rules of motion are made of.
-
-    Other arithmetic is allowed, but offers so many ways to fit noise that it must gain more.
-    """
-    if not expression.operator:
-        return 0.0
-    left, right = expression.operands
-    if expression.operator == "/":
-        usual = expression.unit == _SECONDS or (left.operator == "*" and expression.unit == _METRES)
-    elif expression.operator == "*":
-        usual = left == right or (left.text == "2" and not right.operator)
-    elif left.operator or right.operator:
-        usual = expression.unit != SQUARED_SPEED
-    else:
-        usual = expression.operator == "-"
-    return (0.0 if usual else _ODD) + _oddities(left) + _oddities(right)
-
-
-def _shape(expression: Expression) -> str:
-    if not expression.operator:
-        return str(expression.unit) if expression.variables else expression.text
-    return "({}{}{})".format(expression.operator, *map(_shape, expression.operands))
+def _kin_of_all(expressions: Iterable[Expression]) -> set[str]:
+    return {key for expression in expressions for key in expression.kin}

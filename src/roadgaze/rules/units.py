@@ -53,4 +53,4 @@ def _product(first: Unit, second: Unit, sign: int) -> Unit:
     return Unit(tuple(sorted(item for item in powers.items() if item[1])))
 
 
-SQUARED_SPEED = parse_unit("m^2/s^2")
+METRES, SECONDS, SQUARED_SPEED = map(parse_unit, ("m", "s", "m^2/s^2"))

@@ -143,12 +143,12 @@ def _ego(
     time_s: Floats, random: np.random.Generator, *, swerves: bool
 ) -> tuple[_Actor, pl.DataFrame]:
     """It reacts to the request by braking for a while, then speeds up and may change lane."""
-    reacts_s, lasting_s = _REQUEST_S + random.uniform(0.6, 2), random.uniform(2, 3.5)
-    brake = random.uniform(0.4, 1) * (
-        _eased(time_s, reacts_s, 1) - _eased(time_s, reacts_s + lasting_s, 1)
+    reacts_s, lasting_s = _REQUEST_S + random.uniform(0.6, 2), random.uniform(2.5, 3.5)
+    brake = random.uniform(0.55, 0.9) * (
+        _eased(time_s, reacts_s, 2.5) - _eased(time_s, reacts_s + lasting_s, 2.5)
     )
     accelerator = random.uniform(0.2, 0.7) * _eased(
-        time_s, reacts_s + lasting_s + random.uniform(1, 2), 1
+        time_s, reacts_s + lasting_s + random.uniform(2.5, 3), 1
     )
     speed = np.maximum(random.uniform(11, 19) + np.cumsum(2 * accelerator - 3 * brake) / FPS, 2)
     right_m = (
