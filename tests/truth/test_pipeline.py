@@ -107,6 +107,15 @@ def test_with_glasses_alone_areas_are_found_on_the_reference_picture(tmp_path):
     assert rows["x_px"].equals(gaze["x_px"])
 
 
+def test_a_look_that_the_reference_does_not_place_has_no_area(tmp_path):
+    write_image(tmp_path / "cabin.png", texture(SCENE.size_wh))
+    video = worn(Clip([texture(SCENE.size_wh)]), duration_s=0.2, dashboard=0)
+    gaze = pl.DataFrame({"time_s": [0.1, 2.0], "x_px": 240.0, "y_px": [180.0, 400.0]})
+    drive = Drive("d", GLASSES, video=video, gaze=gaze, files={"reference": tmp_path / "cabin.png"})
+    rows = ground_truth(drive).fixations
+    assert rows.select("area", "status").rows() == [("scene", "ok"), (None, "no_video")]
+
+
 def test_without_a_reference_a_head_cameras_areas_are_unused_and_that_is_said():
     gaze = pl.DataFrame({"time_s": [0.0], "x_px": 300.0, "y_px": 300.0})
     drive = Drive("d", GLASSES, gaze=gaze, areas=[DIALS])

@@ -199,6 +199,8 @@ def _finished(truth: GroundTruth) -> GroundTruth:
     drive = truth.drive
     projected = truth.projection is not None and truth.reference is None
     rows = with_areas(truth.fixations, drive.camera, drive.areas, projected=projected)
+    if truth.reference is not None:  # leaving the head camera's frame says nothing about the area
+        rows = rows.with_columns(truth.fixations["area"])
     time_s = rows["time_s"].to_numpy()
     fixating = pl.col("event").eq_missing("fixation")
     longest_step_s = max(_FIXATION_GAP_S, 2.5 * usual_step_s(time_s)) + TOLERANCE_S
