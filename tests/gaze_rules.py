@@ -6,6 +6,10 @@ import numpy as np
 import polars as pl
 
 import roadgaze as rg
+from roadgaze.models.pilot import scene_of
+from roadgaze.models.pilot_beliefs import episode_of
+from roadgaze.models.pilot_rules import FEATURES
+from roadgaze.models.pilot_spots import Scatter
 
 CAMERA = rg.Camera(1280, 720, 10)
 BRAKING = {"test": "brake", "above": 0.5, "slope": 100}
@@ -55,3 +59,13 @@ def commute(seed, frames=3000):
         telemetry=pl.DataFrame({"time_s": time_s, "speed_kmh": 3.6 * speed}),
         fps=10,
     )
+
+
+def episodes_of(gaze_rules, drives):
+    scatter = Scatter(gaze_rules.spots, gaze_rules.stray, drives[0].camera)
+    scenes = (scene_of(d, gaze_rules, FEATURES["objects"], with_gaze=True) for d in drives)
+    return [episode_of(scene.narrowed(), gaze_rules, scatter) for scene in scenes]
+
+
+def log_likelihood(gaze_rules, drives):
+    return rg.rules.log_likelihoods(gaze_rules.policy, episodes_of(gaze_rules, drives)).sum()

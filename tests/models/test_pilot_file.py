@@ -13,9 +13,11 @@ VERSION_1 = """\ufeff{
   "rules": [
     {"from": "STAY", "to": "TO_MIRROR_LEFT", "note": "before a lane change", "when": {"all": [
       {"not": {"test": "on_mirror", "above": 0.5, "slope": 50}},
-      {"any": [{"test": "left_distance/(ego_speed-left_speed)", "below": 2, "slope": 4}, {"chance": 0.1}]}]}}
+      {"any": [{"test": "left_distance/(ego_speed-left_speed)", "below": 2, "slope": 4},
+               {"chance": 0.1}]}]}}
   ],
-  "spots": {"object": {"share": 0.5, "offset_deg": [1, 2], "sigma_deg": [3, 4]}, "road_centre": {}, "mirror_left": {}},
+  "spots": {"object": {"share": 0.5, "offset_deg": [1, 2], "sigma_deg": [3, 4]},
+            "road_centre": {}, "mirror_left": {}},
   "stray": 0.03, "merge": false, "road_centre": [0.4, 0.6],
   "mirrors_px": {"mirror_left": [1, 2, 3, 4]}, "frame_px": [640, 480],
   "markov_chain": [{"from": "LEFT", "to": "LEFT", "when": {"chance": 0.3}}],

@@ -5,24 +5,12 @@ import pytest
 
 import roadgaze as rg
 from roadgaze import rules
-from roadgaze.models.pilot import RulesModel, scene_of
-from roadgaze.models.pilot_beliefs import episode_of
+from roadgaze.models.pilot import RulesModel
 from roadgaze.models.pilot_fit import FitOptions, fit_rules
 from roadgaze.models.pilot_rules import FEATURES, units_of
-from roadgaze.models.pilot_spots import Scatter
 from roadgaze.scoring.paths import evaluate_paths
 from roadgaze.simulate.takeovers import known_rules, simulate_takeovers
-from tests.gaze_rules import commute, street
-
-
-def episodes_of(gaze_rules, drives):
-    scatter = Scatter(gaze_rules.spots, gaze_rules.stray, drives[0].camera)
-    scenes = (scene_of(d, gaze_rules, FEATURES["objects"], with_gaze=True) for d in drives)
-    return [episode_of(scene.narrowed(), gaze_rules, scatter) for scene in scenes]
-
-
-def log_likelihood(gaze_rules, drives):
-    return rules.log_likelihoods(gaze_rules.policy, episodes_of(gaze_rules, drives)).sum()
+from tests.gaze_rules import commute, episodes_of, log_likelihood, street
 
 
 def test_known_rules_are_recovered_from_noisy_gaze():

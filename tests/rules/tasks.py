@@ -4,7 +4,7 @@ Each runs in closed loop: the label drives the vehicle, and the vehicle's state 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -97,7 +97,9 @@ STOPPING = _task(
 )
 
 
-def _highway(lanes, first_lane, spacing_m):
+def _highway(lanes, first_lane, spacing_m, sight_m=np.inf):
+    """A lane that is not there reads as blocked, and one with no car in sight as clear for 1 km."""
+
     def world(random):
         starts = [
             np.cumsum(random.uniform(*spacing_m, 40)) + (25 if lane == first_lane else -40)
@@ -110,7 +112,8 @@ def _highway(lanes, first_lane, spacing_m):
             for name, at in (("left", lane - 1), ("front", lane), ("right", lane + 1)):
                 there = 0 <= at < lanes
                 cars = starts[at] + speeds[at] * time_s if there else np.array([x])
-                features[f"{name}_x"] = cars[cars >= x - (5 if at != lane else 0)][0]
+                nearest = cars[cars >= x - (5 if at != lane else 0)][0]
+                features[f"{name}_x"] = nearest if nearest < x + sight_m else x + 1000
                 features[f"{name}_v"] = speeds[at] if there else 0.0
             steer = 0.3 * (lane - y)
             means = [(min(4, 34 - v), steer), (max(-8, 12 - v), steer), (0, -1), (0, 1)]
@@ -160,6 +163,7 @@ MERGING = _task(
     (2.0, 0.4),
     75,
 )
+SPARSE_MERGING = replace(MERGING, world=_highway(5, 0, (40, 200), 120), noise=(1.5, 0.25))
 
 
 def _following(random):
@@ -317,9 +321,11 @@ TUNED_ON = {
     "stopping": STOPPING,
     "passing": PASSING,
     "merging": MERGING,
+    "sparse merging": SPARSE_MERGING,
     "following": FOLLOWING,
     "hoisting": HOISTING,
     "crossing": CROSSING,
+    "halting": HALTING,
 }
 """The search's penalties were chosen on these; the others were written afterwards."""
-TASKS = TUNED_ON | {"descending": DESCENDING, "platooning": PLATOONING, "halting": HALTING}
+TASKS = TUNED_ON | {"descending": DESCENDING, "platooning": PLATOONING}

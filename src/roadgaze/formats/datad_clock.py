@@ -34,8 +34,8 @@ class ScreenClock:
         beyond_s = last_s - time_s[-1]
         return (
             f"has two clocks. Its screen and gaze columns run at {self.rate_hz:.1f} rows a second, "
-            f"and lead its time column by {self.first_s:.1f} s in the first row and {beyond_s:.1f} s "
-            "in the last. They were put on their own clock, which brings cars from "
+            f"and lead its time column by {self.first_s:.1f} s in the first row and "
+            f"{beyond_s:.1f} s in the last. They now keep their own clock, which brings cars from "
             f"{self.error_before_deg:.1f}° to {self.error_after_deg:.1f}° of their logged bearings."
             + (f" The last {beyond_s:.1f} s have no telemetry." if beyond_s > 0.1 else "")
         )

@@ -111,7 +111,7 @@ def _in_pixels(table: Table, columns: dict[str, pl.Series], camera: Camera) -> p
 
 def _columns(table: Table, choices: Collection[tuple[str, ...]]) -> list[pl.Series] | None:
     names = next((names for names in choices if all(name in table for name in names)), None)
-    return names and [table.numbers(name) for name in names] or None
+    return (names and [table.numbers(name) for name in names]) or None
 
 
 def _measures(table: Table) -> list[pl.Series]:

@@ -96,7 +96,7 @@ def load_rules(path: str | Path, *, horizon_s: float | None = None) -> RulesMode
 def check_horizon(horizon_s: float | None) -> None:
     if horizon_s is not None and not 0.001 <= horizon_s <= LONGEST_HORIZON_S:
         raise InputError(
-            f"The horizon of a rules file is from 0.001 to {LONGEST_HORIZON_S:g} s, not {horizon_s}."
+            f"The horizon of rules is from 0.001 to {LONGEST_HORIZON_S:g} s, not {horizon_s}."
         )
 
 

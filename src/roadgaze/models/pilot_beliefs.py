@@ -9,10 +9,10 @@ import numpy as np
 
 from roadgaze.core.arrays import Floats, Ints
 from roadgaze.core.clock import TOLERANCE_S
+from roadgaze.core.compiled import compiled
 from roadgaze.models.pilot_rules import GazeRules
 from roadgaze.models.pilot_scene import Scene
 from roadgaze.models.pilot_spots import Scatter
-from roadgaze.rules.compiled import compiled
 from roadgaze.rules.episodes import Episode
 from roadgaze.rules.expressions import Values
 from roadgaze.rules.particles import draw
@@ -26,7 +26,8 @@ def emissions_of(scene: Scene, rules: GazeRules, scatter: Scatter) -> Floats:
     """(n, K) likelihood of each frame's gaze in each slot; all alike where it is missing."""
     if rules.kind == "objects":
         return scatter.likelihoods(scene)
-    return 1.0 * ((scene.gaze_slot[:, None] == scene.spot) | (scene.gaze_slot[:, None] < 0))
+    seen = scene.gaze_slot[:, None]
+    return np.where((seen == scene.spot) | (seen < 0), 1.0, 0.0)
 
 
 def episode_of(scene: Scene, rules: GazeRules, scatter: Scatter) -> Episode:
@@ -63,6 +64,7 @@ class Believer:
             self._anchor_s = new.time_s[0] - rules.step_s
         whole = new if self._pending is None else Scene.joined([self._pending, new])
         scene = whole.narrowed(self._anchor_slots)
+        emissions: Floats
         if self._horizon_s is None:
             emissions, seen = np.ones(scene.spot.shape), np.arange(1, len(scene) + 1)
         else:
@@ -181,7 +183,7 @@ def _follow(
     `anchor` is the belief before the first frame, and ends as that after the last one seen.
     """
     states, modes = carry.shape[1], carry.shape[1] // emissions.shape[1]
-    belief, spare, done = np.empty(states), np.empty(states), np.intp(0)
+    belief, spare, done = np.empty(states), np.empty(states), 0
     for row in range(len(beliefs)):
         while done < seen[row]:
             _move(anchor, spare, done, carry, successors, choices, share, repeats)

@@ -1,4 +1,4 @@
-"""`GazeRules`: a policy with all that it takes to turn it into gaze, and the features it may use."""
+"""`GazeRules`: a policy with what turns it into gaze, and the features that it may use."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
 
 import numpy as np
 
@@ -37,26 +36,23 @@ class Scene:
 
     def frames(self, part: slice) -> "Scene":
         features = {name: values[part] for name, values in self.features.items()}
-        return Scene(*(array[part] for array in self._arrays()), features)  # type: ignore[call-arg]
+        return Scene(**{name: getattr(self, name)[part] for name in _ARRAYS}, features=features)
 
     def narrowed(self, least: int = 0) -> "Scene":
         """Without the slots that are always empty, but with at least `least`."""
-        used = max(int((self.spot >= 0).sum(axis=1).max()), least)
-        per_frame, per_slot = self._arrays()[:3], self._arrays()[3:]
+        used = max(int(np.count_nonzero(self.spot.max(axis=0) >= 0)), least)
+        per_slot = {name: getattr(self, name)[:, :used] for name in _ARRAYS[3:]}
         features = {name: values[:, :used] for name, values in self.features.items()}
-        return Scene(*per_frame, *(array[:, :used] for array in per_slot), features)  # type: ignore[call-arg]
+        return Scene(self.time_s, self.gaze_px, self.gaze_slot, **per_slot, features=features)
 
     @classmethod
     def joined(cls, parts: Sequence["Scene"]) -> "Scene":
-        arrays = map(np.concatenate, zip(*(part._arrays() for part in parts), strict=True))
+        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _ARRAYS}
         features = {
             name: np.concatenate([part.features[name] for part in parts])
             for name in parts[0].features
         }
-        return cls(*arrays, features)  # type: ignore[call-arg]
-
-    def _arrays(self) -> list[Any]:
-        return [getattr(self, name) for name in _ARRAYS]
+        return cls(**arrays, features=features)
 
 
 _ARRAYS = [each.name for each in fields(Scene)][:-1]

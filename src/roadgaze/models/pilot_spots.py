@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from roadgaze.core.arrays import Floats
+from roadgaze.core.arrays import Floats, Ints
 from roadgaze.core.attention import GRID_WH
 from roadgaze.core.camera import Camera
 from roadgaze.models.pilot_scene import Scene
@@ -49,8 +49,8 @@ class Scatter:
         ]
 
     def means_px(self, scene: Scene) -> Floats:
-        """(n, K, 2) where gaze on each slot is expected; NaN if it is empty or out of the picture."""
-        return scene.centre_px + self._offset_px[scene.spot]
+        """(n, K, 2) where gaze on each slot is expected; NaN if it is empty or has no place."""
+        return np.asarray(scene.centre_px + self._offset_px[scene.spot])
 
     def likelihoods(self, scene: Scene) -> Floats:
         """(n, K) density of each frame's gaze in each slot, over that of a uniform guess."""
@@ -79,9 +79,7 @@ class Scatter:
         log_density: Floats = np.log(mass, out=mass)
         return log_density
 
-    def draw_px(
-        self, scene: Scene, slots: np.typing.NDArray[np.intp], random: np.random.Generator
-    ) -> Floats:
+    def draw_px(self, scene: Scene, slots: Ints, random: np.random.Generator) -> Floats:
         """(paths, n, 2) noisy gaze on (paths, n) slots."""
         frame, shape = np.arange(len(scene)), (*slots.shape, 2)
         noise_px = random.standard_normal(shape) * np.sqrt(self._variances(scene)[frame, slots])
@@ -90,25 +88,30 @@ class Scatter:
         return np.where(strays, random.random(shape) * self._size_wh, points_px)
 
     def evidence(self, scene: Scene, weights: Floats) -> Floats:
-        """For `learned`, a row per frame and likely slot: the spot, the weight of gaze on it, the
-        weight of stray gaze, the gaze's offset from the centre and the extent's part, in degrees."""
+        """For `learned`, a row per frame and likely slot.
+
+        It has the spot, the weights of gaze on it and of stray gaze, and in degrees the gaze's
+        offset from the centre and the extent's part of the noise.
+        """
         on_target = self._on_target(scene)
         strays = np.where(scene.gaze_slot[:, None] >= 0, 0, self._stray / (on_target + self._stray))
         offsets_px = scene.gaze_px[:, None] - scene.centre_px
         parts = [scene.spot, weights * (1 - strays), weights * strays]
         angles = np.concatenate([offsets_px, _EXTENT_SHARE * scene.extent_px], axis=2)
         table = np.concatenate([np.stack(parts, axis=2), angles / self.px_per_deg], axis=2)
-        return table[(weights > 1e-4) & np.isfinite(offsets_px[..., 0])]
+        return np.asarray(table[(weights > 1e-4) & np.isfinite(offsets_px[..., 0])])
 
     def _variances(self, scene: Scene) -> Floats:
-        return self._variance[scene.spot] + (_EXTENT_SHARE * scene.extent_px) ** 2
+        return np.asarray(self._variance[scene.spot] + (_EXTENT_SHARE * scene.extent_px) ** 2)
 
     def _on_target(self, scene: Scene) -> Floats:
         variances = self._variances(scene)
         squares = (scene.gaze_px[:, None] - self.means_px(scene)) ** 2 / variances
         scale = (1 - self._stray) * self._size_wh.prod() / (2 * math.pi)
         density = np.exp(-(squares[..., 0] + squares[..., 1]) / 2)
-        return np.fmax(scale * density / np.sqrt(variances[..., 0] * variances[..., 1]), 0.0)
+        return np.asarray(
+            np.fmax(scale * density / np.sqrt(variances[..., 0] * variances[..., 1]), 0.0)
+        )
 
 
 def learned(

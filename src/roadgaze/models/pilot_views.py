@@ -14,7 +14,7 @@ from roadgaze.models.contract import Setting, Steps
 from roadgaze.models.pilot_rules import INSTRUMENTS, OBJECT, SIDES, GazeRules, fixed_targets
 from roadgaze.models.pilot_scene import ROAD_CENTRE, Held, Scene, newest_gaze
 from roadgaze.objects.seen import MEASURES
-from roadgaze.objects.targets import Targets, TargetFinder
+from roadgaze.objects.targets import TargetFinder, Targets
 
 _PEDALS = ("steering", "brake", "accelerator")
 _FAR_M = 200.0
@@ -138,7 +138,7 @@ class AreaView(View):
         return Scene(
             steps.time_s,
             gaze_px,
-            np.array([slots.get(name, -1) for name in names]),
+            np.array([slots.get(name or "", -1) for name in names]),
             own,
             own,
             np.broadcast_to(own[:, None].astype(np.int8), (*shape, len(slots))),
@@ -153,11 +153,12 @@ class AreaView(View):
         if not gaze:
             return gaze_px, [None] * len(time_s)
         camera, kinds = self._setting.camera, area_kinds(self._setting.areas)
-        drawn = areas_at(*gaze_px.T, self._setting.areas, camera)
-        by_angle = default_areas_at(*gaze_px.T, self.road_centre_px, camera)
+        x_px, y_px = gaze_px.T
+        drawn = areas_at(x_px, y_px, self._setting.areas, camera)
+        by_angle = default_areas_at(x_px, y_px, self.road_centre_px, camera)
         known: dict[str | None, str] = {name: name for name in (ROAD_CENTRE, *SIDES[1:])}
         known |= {name: name for name, kind in kinds.items() if kind == "mirror"}
-        known |= {name: INSTRUMENTS for name in (*self._interior, INSTRUMENTS)}
+        known |= dict.fromkeys((*self._interior, INSTRUMENTS), INSTRUMENTS)
         names = [
             known.get(own) or known.get(inside) or angle or (ROAD_CENTRE if own == "road" else None)
             for own, inside, angle in zip(supplied, drawn, by_angle, strict=True)

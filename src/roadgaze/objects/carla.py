@@ -12,8 +12,14 @@ from roadgaze.objects.detections import Detections
 
 _UP_TO_0_9_13 = {4: "person", 10: "vehicle"}
 _FROM_0_9_14 = {
-    **{12: "person", 13: "rider", 14: "car", 15: "truck"},
-    **{16: "bus", 17: "train", 18: "motorcycle", 19: "bicycle"},
+    12: "person",
+    13: "rider",
+    14: "car",
+    15: "truck",
+    16: "bus",
+    17: "train",
+    18: "motorcycle",
+    19: "bicycle",
 }
 _HIGHEST_TAG = 63
 

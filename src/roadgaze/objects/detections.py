@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 from scipy.ndimage import find_objects
+from scipy.sparse.csgraph import connected_components
 
-from roadgaze.core.arrays import Floats, Ints, Pixels
+from roadgaze.core.arrays import Bools, Floats, Ints, Pixels
 from roadgaze.core.frames import Frame
 from roadgaze.formats.objects import BOX_COLUMNS
-from roadgaze.objects.targets import first_of_each_cluster
 from roadgaze.objects.tracking import Tracker
 
 _LEAST_PIXELS = 6
@@ -62,7 +62,7 @@ class Detections:
             [classes[at] for at in kept],
             table[:, :4],
             table[:, 4:],
-            first_of_each_cluster(linked) if kept else None,
+            _first_connected(linked) if kept else None,
             ids and [ids[at] for at in kept],
         )
 
@@ -84,7 +84,13 @@ def track_objects(frames: Iterable[Frame], detect: Detect) -> pl.DataFrame:
     return table if table["group"].count() else table.drop("group")
 
 
-def _touching(instances: Ints, count: int) -> np.typing.NDArray[np.bool_]:
+def _first_connected(linked: Bools) -> Ints:
+    cluster = connected_components(linked, directed=False)[1]
+    first: Ints = (cluster[:, None] == cluster).argmax(axis=1)
+    return first
+
+
+def _touching(instances: Ints, count: int) -> Bools:
     """Which objects have pixels side by side."""
     linked = np.zeros((count + 1, count + 1), bool)
     for first, second in ((instances[1:], instances[:-1]), (instances[:, 1:], instances[:, :-1])):

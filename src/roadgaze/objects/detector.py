@@ -35,8 +35,9 @@ class Detector:
         with needs_extra("detect", "Detecting objects"):
             import torch
             import transformers
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
+        logging: Any = transformers.logging
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
         try:
             config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
             masks = any("Segmentation" in kind for kind in config.architectures or ())

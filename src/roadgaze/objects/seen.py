@@ -1,12 +1,13 @@
 """The objects in view at each step, from rows that arrive at their own pace."""
 
-from dataclasses import dataclass
+import math
 
 import numpy as np
 
 from roadgaze.core.arrays import Columns, Floats, Ints
 from roadgaze.core.camera import Camera
 from roadgaze.core.clock import TOLERANCE_S
+from roadgaze.core.compiled import compiled
 from roadgaze.core.errors import InputError
 from roadgaze.formats.objects import BOX_COLUMNS
 
@@ -16,115 +17,118 @@ MOST_OBJECTS = 16
 MEASURES = ("distance", "speed", "yaw", "size", "growth")
 """In m, m/s, degrees from the ego's heading, degrees of view, and 1/s."""
 
-_GROWTH_S = 0.3
-_CAR_WH_M = np.array([1.8, 1.5])
-_POINT_DEG = 2.0
-_TIME, _CODE, _GROUP, _CENTRE, _BOX, _MEASURES = 0, 1, 2, slice(3, 5), slice(5, 9), slice(9, 14)
-_DISTANCE, _SPEED, _, _SIZE, _GROWTH, _WIDTH = range(9, 15)
+# The columns of a sighting.
+TIME, CODE, GROUP, X, Y, LEFT, TOP, RIGHT, BOTTOM, DISTANCE, SPEED, YAW, SIZE, GROWTH, WIDTH = (
+    range(15)
+)
 
-
-@dataclass(frozen=True, eq=False)
-class Seen:
-    """n steps by N places, the largest object first. An empty place is NaN throughout.
-
-    `code` stands for an object's id, and `group` for the objects that its mask touches. An object
-    without a box has that of a car at its distance, or else of 2°. `measures` (n, N, 5) has
-    `MEASURES`.
-    """
-
-    code: Floats
-    group: Floats
-    centre_px: Floats
-    box_px: Floats
-    measures: Floats
+_READ = dict(enumerate(("x_px", "y_px", *BOX_COLUMNS, "distance_m", "speed_kmh", "yaw_deg"), X))
+_GROWTH_FROM_S, _GROWTH_TO_S = 0.3, 1.0
+_CAR_WIDTH_M, _CAR_HEIGHT_M = 1.8, 1.5
+_POINT_RAD = math.radians(2)
 
 
 class Lookout:
     """Keeps the last second of rows, so that results do not depend on how steps are split."""
 
     def __init__(self, camera: Camera, hold_s: float = HOLD_S, most: int = MOST_OBJECTS) -> None:
-        self._camera, self._hold_s, self._most = camera, hold_s, most
-        self._rows: Floats = np.empty((0, _WIDTH))
+        self._lens = np.array([camera.width_px / 2, camera.height_px / 2, camera.focal_px])
+        self._hold_s, self._most = hold_s, most
+        self._rows: Floats = np.empty((0, WIDTH))
         self._codes: dict[str, int] = {}
 
-    @property
-    def ids(self) -> list[str]:
-        """The id behind each code."""
-        return list(self._codes)
+    def advance(self, time_s: Floats, objects: Columns) -> Floats:
+        """(n, places, `WIDTH`) sightings at the next steps, given the rows that arrived meanwhile.
 
-    def advance(self, time_s: Floats, objects: Columns) -> Seen:
-        """What is in view at each of the next steps, given the rows that arrived meanwhile."""
+        The largest object comes first, and an empty place is NaN. `CODE` stands for an object's
+        id, and `GROUP` for the objects that its mask touches. An object without a box gets that of
+        a car at its distance, or else of 2°.
+        """
         rows = self._rows
         if objects and len(objects["time_s"]):
             rows = np.concatenate([rows, self._arrivals(objects)])
-            rows = rows[np.lexsort((rows[:, _TIME], rows[:, _CODE]))]
-            rows[:, _GROWTH] = _growth(rows)
-        self._rows = rows[rows[:, _TIME] > time_s[-1] - self._hold_s - 2 * HOLD_S]
-        step, row = self._in_force(rows, time_s)
-        box = rows[row, _BOX]
-        order = np.lexsort(((box[:, 0] - box[:, 2]) * (box[:, 3] - box[:, 1]), step))
-        step, row = step[order], row[order]
-        place = np.arange(len(step)) - np.searchsorted(step, step)
-        kept = place < self._most
-        table = np.full((len(time_s), min(place.max(initial=0) + 1, self._most), _WIDTH), np.nan)
-        table[step[kept], place[kept]] = rows[row[kept]]
-        return Seen(*(table[..., part] for part in (_CODE, _GROUP, _CENTRE, _BOX, _MEASURES)))
-
-    def _in_force(self, rows: Floats, time_s: Floats) -> tuple[Ints, Ints]:
-        """Each step with each row that is its object's newest and not too old."""
-        until_s = rows[:, _TIME] + self._hold_s + 2 * TOLERANCE_S
-        same = rows[1:, _CODE] == rows[:-1, _CODE]
-        until_s[:-1][same] = np.minimum(until_s[:-1], rows[1:, _TIME])[same]
-        first, end = np.searchsorted(time_s + TOLERANCE_S, [rows[:, _TIME], until_s])
-        row = np.repeat(np.arange(len(rows)), end - first)
-        return first[row] + np.arange(len(row)) - np.searchsorted(row, row), row
+            rows = rows[rows[:, TIME].argsort(kind="stable")]
+            _add_growth(rows, objects["time_s"].min())
+        self._rows = rows[rows[:, TIME].searchsorted(time_s[-1] - self._hold_s - _GROWTH_TO_S) :]
+        seen = np.full((len(time_s), self._most, WIDTH), np.nan)
+        _fill(seen, rows, np.array(time_s, float), self._hold_s, np.full(len(self._codes), -1))
+        return seen
 
     def _arrivals(self, objects: Columns) -> Floats:
         if "id" not in objects or not ("x_px" in objects or "left_px" in objects):
             raise InputError(
                 f"An object needs an id, and x_px and y_px or {', '.join(BOX_COLUMNS)}."
             )
-        rows = np.full((len(objects["time_s"]), _WIDTH), np.nan)
-        names = (
-            "time_s",
-            "",
-            "",
-            "x_px",
-            "y_px",
-            *BOX_COLUMNS,
-            "distance_m",
-            "speed_kmh",
-            "yaw_deg",
-        )
-        for at, name in enumerate(names):
-            if name in objects:
-                rows[:, at] = objects[name]
-        rows[:, _CODE] = self._coded(objects["id"].tolist())
+        rows, codes = np.full((len(objects["time_s"]), WIDTH), np.nan), self._codes
+        rows[:, TIME] = objects["time_s"]
+        rows[:, CODE] = [codes.setdefault(str(name), len(codes)) for name in objects["id"].tolist()]
         if "group" in objects:
             groups = objects["group"].tolist()
-            rows[:, _GROUP] = [np.nan if g is None or g != g else hash(g) % 2**52 for g in groups]
-        box, centre, focal_px = rows[:, _BOX], rows[:, _CENTRE], self._camera.focal_px
-        np.copyto(centre, (box[:, :2] + box[:, 2:]) / 2, where=np.isnan(centre))
-        rows[:, _SPEED] /= 3.6
-        angles = np.arctan((box - np.tile(self._camera.size_wh, 2) / 2) / focal_px)
-        rows[:, _SIZE] = np.degrees(np.sqrt(np.abs((angles[:, 2:] - angles[:, :2]).prod(axis=1))))
-        radians = _CAR_WH_M / np.maximum(rows[:, _DISTANCE, None], 2.0)
-        half_px = focal_px / 2 * np.where(np.isnan(radians), np.radians(_POINT_DEG), radians)
-        np.copyto(box, np.hstack([centre - half_px, centre + half_px]), where=np.isnan(box))
-        return rows[np.isfinite(centre).all(axis=1)]
-
-    def _coded(self, ids: list[object]) -> list[int]:
-        codes = self._codes
-        return [codes.setdefault(str(name), len(codes)) for name in ids]
+            rows[:, GROUP] = [np.nan if g is None or g != g else hash(g) % 2**52 for g in groups]
+        for column, name in _READ.items():
+            if name in objects:
+                rows[:, column] = objects[name]
+        return rows[: _complete(rows, self._lens)]
 
 
-def _growth(rows: Floats) -> Floats:
-    """How fast each row's size has grown, as a share a second; its inverse is time to contact."""
-    if not len(rows):
-        return rows[:, _TIME]
-    key = rows[:, _CODE] + 1j * rows[:, _TIME]
-    before = np.searchsorted(key, key - 1j * (_GROWTH_S - TOLERANCE_S), side="right") - 1
-    apart_s = rows[:, _TIME] - rows[before, _TIME]
-    known = (rows[before, _CODE] == rows[:, _CODE]) & (apart_s > 0) & (apart_s < 2 * HOLD_S - 0.01)
-    log_size = np.log(np.maximum(rows[:, _SIZE], 1e-3))
-    return (log_size - log_size[before]) / np.where(known, apart_s, np.nan)
+@compiled
+def _complete(rows: Floats, lens: Floats) -> int:
+    """Work out centres, boxes and sizes, and move the rows in view to the front. Counts those."""
+    count = 0
+    for row in rows:
+        row[SPEED] /= 3.6
+        boxed, square = math.isfinite(row[LEFT] + row[TOP] + row[RIGHT] + row[BOTTOM]), 1.0
+        for axis in range(2):
+            low, high = row[LEFT + axis], row[RIGHT + axis]
+            if math.isnan(row[X + axis]):
+                row[X + axis] = (low + high) / 2
+            square *= math.atan2(high - lens[axis], lens[2]) - math.atan2(low - lens[axis], lens[2])
+            if not boxed:
+                metres = _CAR_HEIGHT_M if axis else _CAR_WIDTH_M
+                angle = _POINT_RAD if math.isnan(row[DISTANCE]) else metres / max(row[DISTANCE], 2)
+                row[LEFT + axis] = row[X + axis] - lens[2] * angle / 2
+                row[RIGHT + axis] = row[X + axis] + lens[2] * angle / 2
+        row[SIZE] = math.degrees(math.sqrt(abs(square)))
+        if math.isfinite(row[X] + row[Y]):
+            for column in range(WIDTH):
+                rows[count, column] = row[column]
+            count += 1
+    return count
+
+
+@compiled
+def _add_growth(rows: Floats, from_s: float) -> None:
+    """How fast each size has grown, as a share a second; its inverse is the time to contact."""
+    for at in range(len(rows)):
+        if rows[at, TIME] >= from_s and rows[at, SIZE] > 0:
+            for before in range(at - 1, -1, -1):
+                apart_s = rows[at, TIME] - rows[before, TIME]
+                if apart_s > _GROWTH_TO_S:
+                    break
+                if rows[before, CODE] == rows[at, CODE] and apart_s > _GROWTH_FROM_S - TOLERANCE_S:
+                    rows[at, GROWTH] = math.log(rows[at, SIZE] / rows[before, SIZE]) / apart_s
+                    break
+
+
+@compiled
+def _fill(seen: Floats, rows: Floats, time_s: Floats, hold_s: float, met_at: Ints) -> None:
+    """Give each step each object's newest row, unless that is too old."""
+    most, end = seen.shape[1], 0
+    areas, chosen = np.empty(most + 1), np.empty(most + 1, np.intp)
+    for step in range(len(time_s)):
+        while end < len(rows) and rows[end, TIME] <= time_s[step] + TOLERANCE_S:
+            end += 1
+        count = 0
+        for at in range(end - 1, -1, -1):
+            if rows[at, TIME] < time_s[step] - hold_s - TOLERANCE_S:
+                break
+            if met_at[int(rows[at, CODE])] != step:
+                met_at[int(rows[at, CODE])], place = step, count
+                area = (rows[at, RIGHT] - rows[at, LEFT]) * (rows[at, BOTTOM] - rows[at, TOP])
+                while place and areas[place - 1] <= area:
+                    areas[place], chosen[place] = areas[place - 1], chosen[place - 1]
+                    place -= 1
+                areas[place], chosen[place], count = area, at, min(count + 1, most)
+        for place in range(count):
+            for column in range(WIDTH):
+                seen[step, place, column] = rows[chosen[place], column]

@@ -1,30 +1,45 @@
 """Gaze targets: objects merged where they touch, with fixed ones such as mirrors, left to right."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from roadgaze.core.arrays import Bools, Columns, Floats, Ints
+from roadgaze.core.arrays import Columns, Floats, Ints
 from roadgaze.core.camera import Camera
-from roadgaze.objects.seen import MEASURES, MOST_OBJECTS, Lookout, Seen
+from roadgaze.core.compiled import compiled
+from roadgaze.objects.seen import (
+    BOTTOM,
+    CODE,
+    DISTANCE,
+    GROUP,
+    LEFT,
+    MEASURES,
+    MOST_OBJECTS,
+    RIGHT,
+    TOP,
+    Lookout,
+    X,
+)
 
 OBJECT, EMPTY = 0, -1
 """Kinds of slot. The fixed targets are kinds 1, 2 and so on, in the order given."""
 _TOUCH_PX = 1.0
+_KIND, _CODE, _CENTRE, _EXTENT, _MEASURES = 0, 1, 2, 4, 6
+_WIDTH = _MEASURES + len(MEASURES)
 
 
 @dataclass(frozen=True, eq=False)
 class Targets:
     """n steps by K slots, filled from left to right, with `count` (n,) of them in use.
 
-    A merged target has the `measures` (n, K, 5) and the `code` of its largest object. `carry` is
+    A merged target has the `measures` (n, K, 5) and the identity of its largest object. `carry` is
     the slot in which each slot of the step before goes on: with the same object, also inside a
     larger target, or at the nearest target once it is gone.
     """
 
     kind: Ints
     count: Ints
-    code: Floats
     centre_px: Floats
     extent_px: Floats
     measures: Floats
@@ -35,81 +50,112 @@ class TargetFinder:
     """Follows the targets through a drive. `fixed_px` (F, 4) has the boxes of the fixed ones."""
 
     def __init__(self, camera: Camera, fixed_px: Floats, *, merge: bool = True) -> None:
-        self.lookout, self._merge = Lookout(camera), merge
-        self.slots = MOST_OBJECTS + len(fixed_px)
-        self._fixed = np.full((len(fixed_px), 6 + len(MEASURES)), np.nan)
-        self._fixed[:, 0] = np.arange(1, len(fixed_px) + 1)
-        self._fixed[:, 1] = -self._fixed[:, 0]
-        self._fixed[:, 2:4] = (fixed_px[:, :2] + fixed_px[:, 2:]) / 2
-        self._fixed[:, 4:6] = fixed_px[:, 2:] - fixed_px[:, :2]
-        self._last: Floats | None = None
+        self._lookout, self._merge = Lookout(camera), merge
+        self._fixed = np.full((len(fixed_px), _WIDTH), np.nan)
+        self._fixed[:, _KIND] = np.arange(1, len(fixed_px) + 1)
+        self._fixed[:, _CODE] = -self._fixed[:, _KIND]
+        self._fixed[:, _CENTRE:_EXTENT] = (fixed_px[:, :2] + fixed_px[:, 2:]) / 2
+        self._fixed[:, _EXTENT:_MEASURES] = fixed_px[:, 2:] - fixed_px[:, :2]
+        self._last = np.full((MOST_OBJECTS + len(fixed_px), _WIDTH), np.nan)
 
     def advance(self, time_s: Floats, objects: Columns) -> Targets:
-        seen = self.lookout.advance(time_s, objects)
-        steps, places = seen.code.shape
-        leader = (
-            _leaders(seen) if self._merge else np.broadcast_to(np.arange(places), (steps, places))
-        )
-        fixed = np.broadcast_to(self._fixed, (steps, *self._fixed.shape))
-        unsorted = np.concatenate([_merged(seen, leader), fixed], axis=1)
-        order = np.argsort(unsorted[..., 2], axis=1, kind="stable")
-        step = np.arange(steps)[:, None]
-        table = np.full((steps + 1, self.slots, unsorted.shape[2]), np.nan)
-        table[1:, : order.shape[1]] = unsorted[step, order]
-        table[0] = table[1] if self._last is None else self._last
+        seen = self._lookout.advance(time_s, objects)
+        table = np.full((len(time_s), *self._last.shape), np.nan)
+        table[..., _KIND] = EMPTY
+        count, carry = np.empty(len(time_s), np.intp), np.zeros(table.shape[:2], np.intp)
+        _follow(seen, self._fixed, self._merge, self._last, table, count, carry)
         self._last = table[-1].copy()
-        # Every object and fixed target, with the slot that it is part of.
-        slot_of = np.argsort(order, axis=1)
-        slots = np.hstack([slot_of[step, leader], slot_of[:, places:]])
-        carry = _carry(table, np.hstack([seen.code, fixed[..., 1]]), slots)
-        now = table[1:]
-        kind = np.nan_to_num(now[..., 0], nan=EMPTY).astype(np.intp)
-        count = (kind != EMPTY).sum(axis=1)
-        return Targets(kind, count, now[..., 1], now[..., 2:4], now[..., 4:6], now[..., 6:], carry)
+        places = table[..., _CENTRE:_EXTENT], table[..., _EXTENT:_MEASURES]
+        return Targets(
+            table[..., _KIND].astype(np.intp), count, *places, table[..., _MEASURES:], carry
+        )
 
 
-def first_of_each_cluster(linked: Bools) -> Ints:
-    """For (..., N, N) links, the lowest index that each item is connected to."""
-    reach = (linked | np.eye(linked.shape[-1], dtype=bool)).astype(np.float32)
-    for _ in range(max(linked.shape[-1] - 2, 0).bit_length()):
-        reach = np.minimum(reach @ reach, 1)
-    first: Ints = reach.argmax(axis=-1)
-    return first
-
-
-def _leaders(seen: Seen) -> Ints:
-    """The place of the largest object in each object's cluster. Masks, where known, beat boxes."""
-    left, top, right, bottom = np.moveaxis(seen.box_px, -1, 0)
-    reaches = (left[:, :, None] <= right[:, None] + _TOUCH_PX) & (
-        top[:, :, None] <= bottom[:, None] + _TOUCH_PX
+@compiled
+def _follow(
+    seen: Floats, fixed: Floats, merge: bool, last: Floats, table: Floats, count: Ints, carry: Ints
+) -> None:
+    slots = table.shape[1]
+    found, leader, slot_of = (
+        np.empty((slots, _WIDTH)),
+        np.empty(slots, np.intp),
+        np.empty(slots, np.intp),
     )
-    apart = np.abs(seen.group[:, :, None] - seen.group[:, None]) > 0
-    return first_of_each_cluster(reaches & reaches.swapaxes(1, 2) & ~apart)
+    for step in range(len(seen)):
+        objects = _cluster(seen[step], merge, leader)
+        _describe(seen[step], objects, leader, fixed, found)
+        members = objects + len(fixed)
+        for at in range(objects, members):
+            leader[at] = at
+        count[step] = 0
+        for at in range(members):
+            slot_of[at], x_px = 0, found[leader[at], _CENTRE]
+            for other in range(members):
+                ahead = found[other, _CENTRE] < x_px or (
+                    found[other, _CENTRE] == x_px and other < leader[at]
+                )
+                slot_of[at] += leader[other] == other and ahead
+            if leader[at] == at:
+                count[step] += 1
+                for column in range(_WIDTH):
+                    table[step, slot_of[at], column] = found[at, column]
+        before = table[step - 1] if step else table[0] if math.isnan(last[0, _CODE]) else last
+        _carry(before, found, members, slot_of, carry[step])
 
 
-def _merged(seen: Seen, leader: Ints) -> Floats:
-    """Kind, code, centre, extent and measures at each leader's place, and NaN at the others."""
-    present = np.isfinite(seen.code)
-    member = (leader[:, None] == np.arange(leader.shape[1])[:, None]) & present[:, None]
-    box, centre = (np.where(present[..., None], part, 0) for part in (seen.box_px, seen.centre_px))
-    extent = box[..., 2:] - box[..., :2]
-    weight = member * (extent.prod(axis=-1) + 1e-6)[:, None]
-    total = weight.sum(axis=2, keepdims=True)
-    weight /= np.where(total > 0, total, np.nan)
-    middle = weight @ centre
-    # The extent of one box with the members' joint variance.
-    variance = weight @ (centre**2 + extent**2 / 12) - middle**2
-    own = [np.full((*present.shape, 1), OBJECT), seen.code[..., None]]
-    table = np.concatenate([*own, middle, np.sqrt(12 * np.abs(variance)), seen.measures], axis=2)
-    return np.where(total > 0, table, np.nan)
+@compiled
+def _cluster(seen: Floats, merge: bool, leader: Ints) -> int:
+    """Find the largest object that each is connected to. Masks, where known, beat boxes."""
+    count = 0
+    while count < len(seen) and not math.isnan(seen[count, CODE]):
+        own, leader[count] = seen[count], count
+        for at in range(count if merge else 0):
+            across = max(own[LEFT] - seen[at, RIGHT], seen[at, LEFT] - own[RIGHT])
+            down = max(own[TOP] - seen[at, BOTTOM], seen[at, TOP] - own[BOTTOM])
+            if max(across, down) <= _TOUCH_PX and not abs(own[GROUP] - seen[at, GROUP]) > 0:
+                first, second = min(leader[at], leader[count]), max(leader[at], leader[count])
+                for member in range(count + 1):
+                    leader[member] = first if leader[member] == second else leader[member]
+        count += 1
+    return count
 
 
-def _carry(table: Floats, codes: Floats, slots: Ints) -> Ints:
-    before, now = table[:-1], table[1:]
-    same = before[:, :, None, 1] == codes[:, None]
-    carry: Ints = np.take_along_axis(slots, same.argmax(axis=2), axis=1)
-    step, slot = np.nonzero(np.isfinite(before[..., 1]) & ~same.any(axis=2))
-    if len(step):
-        apart_px = ((now[step, :, 2:4] - before[step, slot, None, 2:4]) ** 2).sum(axis=2)
-        carry[step, slot] = np.nanargmin(apart_px, axis=1)
-    return np.where(np.isfinite(before[..., 1]), carry, 0)
+@compiled
+def _describe(seen: Floats, objects: int, leader: Ints, fixed: Floats, found: Floats) -> None:
+    """A row for each object, as the target that it would lead, and then the fixed targets."""
+    for at in range(objects):
+        found[at, _KIND], found[at, _CODE] = OBJECT, seen[at, CODE]
+        for measure in range(_WIDTH - _MEASURES):
+            found[at, _MEASURES + measure] = seen[at, DISTANCE + measure]
+        for axis in range(2):
+            total = mean = square = 0.0
+            for member in range(at, objects):
+                if member == at or leader[member] == at:
+                    own = seen[member]
+                    weight = abs((own[RIGHT] - own[LEFT]) * (own[BOTTOM] - own[TOP])) + 1e-6
+                    offset, extent = (
+                        own[X + axis] - seen[at, X + axis],
+                        own[RIGHT + axis] - own[LEFT + axis],
+                    )
+                    total, mean = total + weight, mean + weight * offset
+                    square += weight * (offset * offset + extent * extent / 12)
+            found[at, _CENTRE + axis] = seen[at, X + axis] + mean / total
+            # The extent of one box with the members' joint variance.
+            found[at, _EXTENT + axis] = math.sqrt(12 * abs(square / total - (mean / total) ** 2))
+    for at in range(len(fixed)):
+        for column in range(_WIDTH):
+            found[objects + at, column] = fixed[at, column]
+
+
+@compiled
+def _carry(before: Floats, found: Floats, members: int, slot_of: Ints, carry: Ints) -> None:
+    for slot in range(len(before)):
+        least = np.inf
+        for at in range(0 if math.isnan(before[slot, _CODE]) else members):
+            across = found[at, _CENTRE] - before[slot, _CENTRE]
+            down = found[at, _CENTRE + 1] - before[slot, _CENTRE + 1]
+            apart = (
+                -1.0 if found[at, _CODE] == before[slot, _CODE] else across * across + down * down
+            )
+            if apart < least:
+                least, carry[slot] = apart, slot_of[at]

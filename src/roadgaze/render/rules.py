@@ -77,7 +77,8 @@ def aligned(rows: Sequence[Sequence[str]], texts: int = 1) -> Iterator[str]:
 
 
 def _otherwise(rules: GazeRules) -> str:
-    return f"If no rule fires, gaze stays {'on its target' if rules.kind == 'objects' else 'in its area'}."
+    place = "on its target" if rules.kind == "objects" else "in its area"
+    return f"If no rule fires, gaze stays {place}."
 
 
 def _transitions(rules: GazeRules) -> list[list[str]]:

@@ -52,7 +52,8 @@ def state_diagram(policy: Policy) -> str:
             *lines,
             *badges,
             *(part for label, place in places.items() for part in _node(label, place)),
-            f'<text x="{_WIDTH / 2}" y="{_HEIGHT - 16}" {_FONT} font-size="13" fill="#5b6573">{key}</text>',
+            f'<text x="{_WIDTH / 2}" y="{_HEIGHT - 16}" {_FONT} font-size="13" '
+            f'fill="#5b6573">{key}</text>',
             "</svg>\n",
         ]
     )
@@ -93,8 +94,8 @@ def _arrow(start: complex, end: complex, number: str, dashes: str = "none") -> t
     half = 7 + 3.5 * len(number)
     badge = (
         f'<rect x="{at.real - half:.0f}" y="{at.imag - 10:.0f}" width="{2 * half:.0f}" height="20" '
-        f'rx="10" fill="{colour}"/><text x="{at.real:.0f}" y="{at.imag:.0f}" {_FONT} font-size="12" '
-        f'font-weight="600" fill="#fff">{number}</text>'
+        f'rx="10" fill="{colour}"/><text x="{at.real:.0f}" y="{at.imag:.0f}" {_FONT} '
+        f'font-size="12" font-weight="600" fill="#fff">{number}</text>'
     )
     return line, badge if number else ""
 

@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise, starmap
 import numpy as np
 
 from roadgaze.core.arrays import Bools, Floats, Ints
-from roadgaze.rules.compiled import compiled
+from roadgaze.core.compiled import compiled
 from roadgaze.rules.expressions import Expression, Values
 from roadgaze.rules.guards import And, Chance, Guard, Logistic, Or
 from roadgaze.rules.policy import SLIP
@@ -45,9 +45,9 @@ class Term:
 class Chain:
     """Terms nested to the right: `ands[i]` joins term i to all later ones by AND, else by OR.
 
-    `loss` is the cross-entropy in nats at the last fit, on examples of total `weight` with so many `hits`. `doubt` is
-    what it is expected to lose on new episodes because episodes differ. A `copied` chain has
-    numbers from another guard, and EM leaves them alone.
+    `loss` is the cross-entropy in nats at the last fit, on examples of total `weight` with so many
+    `hits`. `doubt` is what it is expected to lose on new episodes because episodes differ. A
+    `copied` chain has numbers from another guard, and EM leaves them alone.
     """
 
     terms: tuple[Term, ...]

@@ -62,7 +62,13 @@ def number_in(value: Any, name: str, low: float = -1e300, high: float = 1e300) -
 
 
 def _shown(value: Any) -> str:
-    return {dict: "{...}", list: "[...]"}.get(type(value)) or repr(value)[:60]
+    return (
+        "{...}"
+        if isinstance(value, dict)
+        else "[...]"
+        if isinstance(value, list)
+        else repr(value)[:60]
+    )
 
 
 def _written(guard: Guard) -> dict[str, Any]:

@@ -23,7 +23,8 @@ class Logistic:
 
     def probability(self, values: Values) -> Floats:
         with np.errstate(all="ignore"):
-            return np.fmax(expit(self.slope * (values[self.expression] - self.threshold)), 0.0)
+            holds: Floats = expit(self.slope * (values[self.expression] - self.threshold))
+        return np.fmax(holds, 0.0)
 
     def __str__(self) -> str:
         threshold = f"{self.threshold:.4g} {self.expression.unit or ''}".rstrip()

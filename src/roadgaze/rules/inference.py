@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from roadgaze.core.arrays import Floats, Ints
-from roadgaze.rules.compiled import compiled
+from roadgaze.core.compiled import compiled
 from roadgaze.rules.episodes import Episode, Trellis, lay_out
 from roadgaze.rules.policy import Policy
 

@@ -75,7 +75,7 @@ class Library:
         return Term(expression, 0.0, float(slope), float(threshold), scale)
 
     def stand_ins(self, expression: Expression, used: Collection[Expression]) -> list[Expression]:
-        """The expressions in use, and the edits of this one, that order the data much as it does."""
+        """Those in use, and edits of this one, that order the data much as it does."""
         edits, own = (
             (edit for edit in self._edits(expression) if edit.variables),
             self._ranks(expression),

@@ -45,4 +45,5 @@ def draw(probabilities: Floats, random: np.random.Generator) -> Ints:
 
 def _resampled(weights: Floats, count: int, random: np.random.Generator) -> Ints:
     edges = weights.cumsum()
-    return np.searchsorted(edges, (np.arange(count) + random.random()) / count * edges[-1])
+    kept: Ints = np.searchsorted(edges, (np.arange(count) + random.random()) / count * edges[-1])
+    return kept

@@ -1,4 +1,4 @@
-"""Small changes to a whole policy, each kept only if its penalised marginal likelihood is higher."""
+"""Small changes to a whole policy, each kept only if it raises the penalised likelihood."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -83,7 +83,7 @@ def restated(problem: Problem, best: Draft, library: Library) -> Draft:
         alike = library.stand_ins(old, used)
         cheapest = problem.penalty.of_expressions(alike, best.chains()).argsort(kind="stable")
         stand_ins[old] = [alike[at] for at in cheapest[:_STAND_INS]]
-    for old, new in ((old, new) for old in used for new in stand_ins[old]):
+    for old, new in [(each, new) for each in used for new in stand_ins[each]]:
         family = {
             other: its
             for other in used

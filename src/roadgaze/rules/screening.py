@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from roadgaze.core.arrays import Floats, Ints
+from roadgaze.core.compiled import compiled
 from roadgaze.rules.chains import Examples
-from roadgaze.rules.compiled import compiled
 from roadgaze.rules.expressions import Expression, Values
 
 _CUTS = 32

@@ -176,7 +176,8 @@ def _of_density(name: str, model: Model, drive: Drive, marker: Marker) -> Scores
         top = np.argpartition(flat, -min(DRAWS, rows * columns), axis=1)[:, -DRAWS:]
         cells = np.stack([top % columns, top // columns], axis=2) + 0.5
         points.append(cells * size_wh / (columns, rows) + 0 * flat[:, :1, None])
-        row, column = cells_of(*np.nan_to_num(gaze_px).T, size_wh, (columns, rows))
+        x_px, y_px = np.nan_to_num(gaze_px).T
+        row, column = cells_of(x_px, y_px, size_wh, (columns, rows))
         mass = density[np.arange(len(density)), row, column].astype(float)
         fits.append(np.log(mass * rows * columns + 1e-12) + 0 * gaze_px[:, 0])
     answers.close()

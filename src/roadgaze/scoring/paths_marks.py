@@ -11,7 +11,7 @@ from roadgaze.core.drive import Drive
 from roadgaze.geometry.areas import areas_at, default_areas_at
 from roadgaze.models.pilot_scene import newest_gaze
 from roadgaze.models.steps import steps_of
-from roadgaze.objects.seen import HOLD_S, Lookout
+from roadgaze.objects.seen import HOLD_S, Lookout, X, Y
 
 DRAWS = 10
 """The paper scores ten sampled transitions, or a map's ten highest points."""
@@ -105,14 +105,10 @@ def _object_centres_px(drive: Drive) -> Floats | None:
     gaps_s = np.diff(drive.objects["time_s"].unique().sort().to_numpy())
     hold_s = min(0.9 * float(np.median(gaps_s)), HOLD_S) if len(gaps_s) else HOLD_S
     lookout = Lookout(drive.camera, hold_s, _MOST_OBJECTS)
-    blocks = [
-        lookout.advance(steps.time_s, steps.objects).centre_px
-        for steps in steps_of(drive, {"objects"}, {}, decode=False)
-    ]
-    most = max(block.shape[1] for block in blocks)
-    return np.concatenate(
+    centres_px = np.concatenate(
         [
-            np.pad(b, ((0, 0), (0, most - b.shape[1]), (0, 0)), constant_values=np.nan)
-            for b in blocks
+            lookout.advance(steps.time_s, steps.objects)[..., [X, Y]]
+            for steps in steps_of(drive, {"objects"}, {}, decode=False)
         ]
     )
+    return centres_px[:, np.isfinite(centres_px[..., 0]).any(axis=0)]

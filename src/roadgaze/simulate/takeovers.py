@@ -136,7 +136,8 @@ class _Actor:
 
 
 def _eased(time_s: Floats, start_s: float, lasting_s: float) -> Floats:
-    return (1 - np.cos(np.pi * np.clip((time_s - start_s) / lasting_s, 0, 1))) / 2
+    eased: Floats = (1 - np.cos(np.pi * np.clip((time_s - start_s) / lasting_s, 0, 1))) / 2
+    return eased
 
 
 def _ego(

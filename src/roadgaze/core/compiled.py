@@ -1,4 +1,4 @@
-"""Numba's compiler, with the settings that every loop of the engine uses."""
+"""Numba's compiler, with the settings that every compiled loop uses."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
