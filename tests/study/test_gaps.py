@@ -110,6 +110,7 @@ OUTCOMES = {
     "looked at": ([(AHEAD, 3), (RIGHT, 0.3), (AHEAD, 1.7)], "seen"),
     "looked at before it came": ([(AHEAD, 0.5), (RIGHT, 0.4), (AHEAD, 4.1)], "missed"),
     "only flown over": ([(AHEAD, 3), (RIGHT, 0.05), (AHEAD, 1.95)], "missed"),
+    "flown over again and again": ([(AHEAD, 1), *[(RIGHT, 0.05), (AHEAD, 0.35)] * 10], "missed"),
     "passed during a look into the car": ([(AHEAD, 1), (DASH, 4)], "missed"),
     "tracking lost meanwhile": ([(AHEAD, 2), ("lost", 1.5), (AHEAD, 1.5)], "unknown"),
 }

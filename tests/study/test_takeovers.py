@@ -76,6 +76,20 @@ def test_each_request_is_followed_up_to_the_next():
     assert measure(study, "takeover_road")["value"] == pytest.approx(1)
 
 
+def test_a_neighbour_does_not_hide_a_glance_at_the_hazard():
+    objects = pl.concat([VAN, objects_of(("bus", (1130.0, 360.0), 0, 6))]).sort("time_s")
+    study = study_of((AHEAD, 3), ((1095.0, 360.0), 1), segments=REQUEST, objects=objects)
+    assert outcome(study, "hazard")[:2] == ("looked", 1)
+
+
+def test_a_hazard_that_never_comes_into_view_is_never_looked_at():
+    hidden = VAN.with_columns(pl.col("^.*_px$") * pl.lit(None, pl.Float64))
+    assert (
+        outcome(study_of((AHEAD, 6), segments=REQUEST, objects=hidden), "hazard")[0]
+        == "never_looked"
+    )
+
+
 def test_an_unknown_hazard_is_refused():
     with pytest.raises(InputError, match=r"hazard vann .* Did you mean van"):
         study_of((AHEAD, 6), segments=[("TOR", 2.0, 2.0, "vann")], objects=VAN)

@@ -34,8 +34,8 @@ HOW_TO_PROJECT = (
     "Gaze is in a camera that moves with the head, so its position says nothing about the area "
     "looked at, and there are no attention gaps. Project it onto a fixed view first: "
     "`roadgaze truth SCENE.mp4 --glasses EXPORT -o OUT` with a scene video, or "
-    "`roadgaze truth EXPORT --reference CABIN.png -o OUT` with a picture of the cabin. Then report "
-    "on the result."
+    "`roadgaze truth EXPORT --reference CABIN.png --settings AREAS.toml -o OUT` with areas drawn "
+    "on a picture of the cabin. Then give its fixations.csv to the report as `--gaze`."
 )
 
 
@@ -75,7 +75,7 @@ def examine(drive: Drive, model: Model, preset: Preset, watch: Watcher | None = 
     glances = find_glances(samples, rules)
     object_rows = object_glances = gaps = None
     if drive.objects is not None:
-        object_rows = shown_rows(drive.objects, 1 / camera.fps)
+        object_rows = shown_rows(drive.objects, camera)
         object_glances = find_object_glances(samples, object_rows, camera, rules)
     if camera.mount == "fixed":
         gaps = _gaps(drive, model, preset, watch)

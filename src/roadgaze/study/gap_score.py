@@ -79,7 +79,8 @@ class GapScore:
                 self._usual_count, self._usual_s = self._usual_count + 1, moment_s
             if self._usual_count:
                 usual[index] = self._usual_sum[cell[index]] / self._usual_count
-        return np.log(usual.clip(min=1e-30))
+        log_usual: Floats = np.log(usual.clip(min=1e-30))
+        return log_usual
 
     def _rise_deg(self, gaze: FrameGaze, now_bits: Floats) -> Floats:
         """How far gaze is above its usual height: traffic is at or below it, and scenery above."""

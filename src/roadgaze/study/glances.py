@@ -33,7 +33,8 @@ class Glances:
 
     def on(self, kinds: Collection[AreaKind]) -> Bools:
         """Whether each glance is on an area of one of the kinds."""
-        return np.isin(self.area, np.flatnonzero([kind in kinds for kind in self.kinds.values()]))
+        wanted = np.flatnonzero([kind in kinds for kind in self.kinds.values()])
+        return np.isin(self.area, wanted)
 
     def away(self, off_road: Collection[AreaKind]) -> tuple[Spans, Spans]:
         """Joined off-road glances: with lost tracking on the road, and with it off the road."""
@@ -43,7 +44,8 @@ class Glances:
     def cut(self) -> Bools:
         """Whether lost tracking or an end of the recording may hide part of each glance."""
         unseen = np.concatenate([[True], self.area == LOST, [True]])
-        return unseen[:-2] | unseen[2:]
+        cut: Bools = unseen[:-2] | unseen[2:]
+        return cut
 
 
 class _Run(NamedTuple):

@@ -11,6 +11,7 @@ from roadgaze.core.errors import InputError, suggestion
 from roadgaze.study import measures
 from roadgaze.study.catalogue import MEASURES, SCHEMA, SCOPE, Row, ratio
 from roadgaze.study.findings import Findings
+from roadgaze.study.object_glances import find_object_glances
 from roadgaze.study.samples import LOST
 from roadgaze.study.spans import Spans
 from roadgaze.study.takeovers import is_request, takeover_rows
@@ -98,7 +99,7 @@ def _rows(found: Findings, windows: Spans, missed: Spans, *, task: bool = False)
         yield from measures.area_rows(found.glances, windows, rules)
     if found.object_glances is not None:
         for kind in found.object_glances.objects["class"].unique().sort():
-            looks = found.object_glances.at("class", kind).within(windows)[0]
+            looks = found.object_glances.at(kind).within(windows)[0]
             rows = measures.target_rows(looks, tracked_s, rules)
             yield from (row._replace(area=kind, kind="object") for row in rows)
 
@@ -141,8 +142,10 @@ def _hazard_glances(found: Findings, hazard: str | None) -> Spans | None:
         return None
     objects, areas = found.drive.objects, list(found.glances.kinds)
     ids = [] if objects is None else objects["id"].cast(pl.String).unique().sort().to_list()
-    if hazard in ids and found.object_glances is not None:
-        return found.object_glances.at("id", hazard)
+    if hazard in ids and found.object_rows is not None:
+        # Alone, so that a nearer neighbour does not take a glance that also covers the hazard.
+        rows, rules = found.object_rows.filter(id=hazard), found.preset.glances
+        return find_object_glances(found.samples, rows, found.drive.camera, rules).spans
     if hazard in areas:
         return found.glances.spans[found.glances.area == areas.index(hazard)]
     raise InputError(

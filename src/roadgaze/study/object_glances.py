@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from roadgaze.core.arrays import Columns, Floats, Ints
+from roadgaze.core.arrays import Ints
 from roadgaze.core.camera import Camera
 from roadgaze.core.clock import TOLERANCE_S
 from roadgaze.formats.objects import BOX_COLUMNS
 from roadgaze.geometry.areas import box_distance_deg
+from roadgaze.geometry.boxes import boxes_px
 from roadgaze.study.glances import glance_spans
 from roadgaze.study.presets import GlanceRules
 from roadgaze.study.samples import LOST, Samples
@@ -27,24 +28,14 @@ class ObjectGlances:
     target: Ints
     objects: pl.DataFrame
 
-    def at(self, column: str, value: str) -> Spans:
-        """The glances at the objects that have this `id` or `class`."""
-        return self.spans[(self.objects[column] == value).to_numpy()[self.target]]
+    def at(self, kind: str) -> Spans:
+        """The glances at the objects of one class."""
+        return self.spans[(self.objects["class"] == kind).to_numpy()[self.target]]
 
 
-def boxes_px(objects: Columns) -> Floats:
-    """Each row's left, top, right and bottom. An object with only a centre is a point."""
-    absent = np.full(len(objects["time_s"]), np.nan)
-    boxes, centres = (
-        np.column_stack([objects.get(name, absent) for name in names]).astype(float)
-        for names in (BOX_COLUMNS, ("x_px", "y_px") * 2)
-    )
-    return np.where(np.isfinite(boxes), boxes, centres)
-
-
-def shown_rows(objects: pl.DataFrame, frame_s: float) -> pl.DataFrame:
+def shown_rows(objects: pl.DataFrame, camera: Camera) -> pl.DataFrame:
     """The rows with a place in the picture, as `id`, `class`, `time_s`, `end_s` and a box."""
-    boxes = boxes_px({column.name: column.to_numpy() for column in objects})
+    boxes = boxes_px({column.name: column.to_numpy() for column in objects}, camera)
     kind = (
         pl.col("class").cast(pl.String) if "class" in objects.columns else pl.lit(None, pl.String)
     )
@@ -54,7 +45,7 @@ def shown_rows(objects: pl.DataFrame, frame_s: float) -> pl.DataFrame:
     rows = rows.hstack(pl.DataFrame(boxes, BOX_COLUMNS, orient="row")).drop_nans(BOX_COLUMNS)
     step_s = -pl.col("time_s").diff(-1).over("id")
     rows = rows.with_columns(step_s=pl.when(step_s.is_between(TOLERANCE_S, IN_VIEW_S)).then(step_s))
-    usual_s = pl.col("step_s").median().fill_null(frame_s)
+    usual_s = pl.col("step_s").median().fill_null(1 / camera.fps)
     return rows.with_columns(end_s=pl.col("time_s") + pl.col("step_s").fill_null(usual_s)).drop(
         "step_s"
     )

@@ -10,7 +10,8 @@ from roadgaze.core.camera import Camera
 from roadgaze.core.clock import TOLERANCE_S
 from roadgaze.core.errors import InputError
 from roadgaze.geometry.areas import box_distance_deg
-from roadgaze.study.object_glances import IN_VIEW_S, boxes_px
+from roadgaze.geometry.boxes import boxes_px
+from roadgaze.study.object_glances import IN_VIEW_S
 from roadgaze.study.presets import Preset
 from roadgaze.study.recent_gaze import FrameGaze
 
@@ -20,13 +21,15 @@ class Sighting:
     """One object so far. `expected_s` is how long an attentive driver's gaze would have been on it.
 
     `unknown_s` is the part of that in which tracking was lost, and `due_at_s` is when the rest
-    reached the preset's `due_s`.
+    reached the preset's `due_s`. `looked_s` is the longest stay of gaze on it, and `stay_s` the
+    present one.
     """
 
     first_s: float
     last_s: float
     expected_s: float = 0.0
     unknown_s: float = 0.0
+    stay_s: float = 0.0
     looked_s: float = 0.0
     due_at_s: float | None = None
 
@@ -46,7 +49,7 @@ class Sightings:
             return
         if "id" not in objects:
             raise InputError("Each object needs an id that stays the same from frame to frame.")
-        boxes = boxes_px(objects)
+        boxes = boxes_px(objects, self._camera)
         shown = np.isfinite(boxes).all(axis=1)
         boxes, rows_s = boxes[shown], objects["time_s"][shown]
         step = np.searchsorted(time_s + TOLERANCE_S, rows_s).clip(max=len(time_s) - 1)
@@ -65,7 +68,8 @@ class Sightings:
         seen.last_s = time_s
         seen.expected_s += share * step_s
         seen.unknown_s += 0 if known else share * step_s
-        seen.looked_s += step_s if looked else 0
+        seen.stay_s = seen.stay_s + step_s if looked else 0.0
+        seen.looked_s = max(seen.looked_s, seen.stay_s)
         if seen.expected_s - seen.unknown_s >= self._preset.gaps.due_s - TOLERANCE_S:
             seen.due_at_s = time_s if seen.due_at_s is None else seen.due_at_s
             self._due[name] = seen

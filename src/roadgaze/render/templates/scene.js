@@ -86,11 +86,10 @@ const scene = (() => {
       const box = boxAt(object, time);
       if (!box) continue;
       const [[left, top], [right, bottom]] = [place(box[0], box[1]), place(box[2], box[3])];
-      const pad = box[0] === box[2] ? 5 * unit : 0;
       pen.beginPath();
-      pen.roundRect(left - pad, top - pad, right - left + 2 * pad, bottom - top + 2 * pad, unit);
+      pen.roundRect(left, top, right - left, bottom - top, unit);
       stroke(pen, object.missed ? MISSED : "#ffffffb0", (object.missed ? 1.3 : 0.5) * unit);
-      if (named && object.missed) label(pen, `Missed: ${object.name}`, left - pad, top - pad, unit, "#c9252f");
+      if (named && object.missed) label(pen, `Missed: ${object.name}`, left, top, unit, "#c9252f");
     }
   }
 

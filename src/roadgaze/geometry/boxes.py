@@ -1,0 +1,27 @@
+"""Each object's box in the frame, also where a table gives only its centre."""
+
+import math
+
+import numpy as np
+
+from roadgaze.core.arrays import Columns, Floats
+from roadgaze.core.camera import Camera
+from roadgaze.formats.objects import BOX_COLUMNS
+
+_CAR_WH_M, _NEAREST_M = np.array([1.8, 1.5]), 2.0
+_POINT_DEG = 2.0
+
+
+def boxes_px(objects: Columns, camera: Camera) -> Floats:
+    """Each row's left, top, right and bottom, (n, 4); NaN for an object that is not in view.
+
+    An object without a box has that of a car at its distance, or else one of 2°.
+    """
+    absent = np.full(len(objects["time_s"]), np.nan)
+    boxes, centres, distance_m = (
+        np.column_stack([objects.get(name, absent) for name in names]).astype(float)
+        for names in (BOX_COLUMNS, ("x_px", "y_px"), ("distance_m",))
+    )
+    radians = np.nan_to_num(_CAR_WH_M / distance_m.clip(_NEAREST_M), nan=math.radians(_POINT_DEG))
+    half_px = camera.focal_px * radians / 2
+    return np.where(np.isfinite(boxes), boxes, np.hstack([centres - half_px, centres + half_px]))
