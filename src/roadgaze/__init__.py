@@ -23,32 +23,42 @@ if TYPE_CHECKING:
     from roadgaze.models.contract import Stream as Stream
     from roadgaze.models.load import load_model as load_model
     from roadgaze.render.benchmark import write_evaluation as write_evaluation
+    from roadgaze.render.overlay import draw_attention as draw_attention
     from roadgaze.render.prediction import write_prediction as write_prediction
+    from roadgaze.render.truth import write_truth as write_truth
     from roadgaze.scoring.evaluation import Evaluation as Evaluation
     from roadgaze.scoring.evaluation import evaluate as evaluate
+    from roadgaze.study.gaps import GapDetector as GapDetector
+    from roadgaze.truth.gaze import clean_gaze as clean_gaze
+    from roadgaze.truth.pipeline import ground_truth as ground_truth
 
 # Names resolve on first use, so that `roadgaze --help` does not wait for NumPy and Polars.
 _HOMES = {
     "Area": "core.areas",
-    "Evaluation": "scoring.evaluation",
-    "evaluate": "scoring.evaluation",
-    "label_drive": "context.labelling",
-    "scenario_slices": "context.slices",
-    "task_inputs": "context.task_inputs",
-    "write_evaluation": "render.benchmark",
-    "write_prediction": "render.prediction",
     "Attention": "core.attention",
     "Camera": "core.camera",
     "Drive": "core.drive",
+    "Evaluation": "scoring.evaluation",
+    "GapDetector": "study.gaps",
     "InputError": "core.errors",
     "Model": "models.contract",
     "Route": "core.route",
     "Steps": "models.contract",
     "Stream": "models.contract",
+    "clean_gaze": "truth.gaze",
+    "draw_attention": "render.overlay",
+    "evaluate": "scoring.evaluation",
+    "ground_truth": "truth.pipeline",
+    "label_drive": "context.labelling",
     "load_model": "models.load",
     "open_drive": "formats.open",
     "open_drives": "formats.open",
     "read_attention": "formats.attention_h5",
+    "scenario_slices": "context.slices",
+    "task_inputs": "context.task_inputs",
+    "write_evaluation": "render.benchmark",
+    "write_prediction": "render.prediction",
+    "write_truth": "render.truth",
 }
 __all__ = sorted(_HOMES)
 

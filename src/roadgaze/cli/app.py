@@ -1,44 +1,42 @@
 """The `roadgaze` command. Command modules import their heavy parts only when they run."""
 
 import sys
-from importlib import import_module
-from importlib.util import find_spec
+from typing import Annotated
 
-import typer
+from typer import Exit, Option, Typer
 
+from roadgaze import __version__
+from roadgaze.cli.demo import demo
+from roadgaze.cli.evaluate import evaluate
+from roadgaze.cli.inspect import inspect
+from roadgaze.cli.label import label
+from roadgaze.cli.predict import predict
+from roadgaze.cli.report import report
+from roadgaze.cli.rules import rules
+from roadgaze.cli.train import train
+from roadgaze.cli.truth import truth
 from roadgaze.core.errors import InputError
 
-app = typer.Typer(
+app = Typer(
     help="Predict where a car driver looks, score such predictions and explain measured gaze.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+for _command in (demo, inspect, predict, evaluate, truth, label, report):
+    app.command()(_command)
+app.add_typer(train, name="train")
+app.add_typer(rules, name="rules")
 
 
-@app.callback()
-def _root() -> None:
-    pass
-
-
-for _name in (
-    "demo",
-    "inspect",
-    "predict",
-    "evaluate",
-    "truth",
-    "label",
-    "train",
-    "rules",
-    "report",
-):
-    if find_spec(f"roadgaze.cli.{_name}"):
-        _command = getattr(import_module(f"roadgaze.cli.{_name}"), _name)
-        if isinstance(_command, typer.Typer):
-            app.add_typer(_command, name=_name)
-        else:
-            app.command(_name)(_command)
+@app.callback(invoke_without_command=True)
+def _version(
+    version: Annotated[bool, Option("--version", help="Show the version.")] = False,
+) -> None:
+    if version:
+        print(__version__)
+        raise Exit
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -7,7 +7,7 @@ from typer import Option, Typer
 
 from roadgaze.cli.options import with_drives
 from roadgaze.cli.train_options import Training, with_training
-from roadgaze.cli.train_scout import scout
+from roadgaze.cli.train_scout import export, scout
 
 if TYPE_CHECKING:
     from roadgaze.formats.spec import DriveSpec
@@ -66,6 +66,7 @@ def forecast(
 
 
 train.command()(scout)
+train.command()(export)
 
 
 def _say_where(training: Training) -> None:
