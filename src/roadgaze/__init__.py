@@ -25,10 +25,13 @@ if TYPE_CHECKING:
     from roadgaze.render.benchmark import write_evaluation as write_evaluation
     from roadgaze.render.overlay import draw_attention as draw_attention
     from roadgaze.render.prediction import write_prediction as write_prediction
+    from roadgaze.render.report import write_report as write_report
     from roadgaze.render.truth import write_truth as write_truth
     from roadgaze.scoring.evaluation import Evaluation as Evaluation
     from roadgaze.scoring.evaluation import evaluate as evaluate
     from roadgaze.study.gaps import GapDetector as GapDetector
+    from roadgaze.study.presets import preset_named as preset_named
+    from roadgaze.study.tables import study_drive as study_drive
     from roadgaze.truth.gaze import clean_gaze as clean_gaze
     from roadgaze.truth.pipeline import ground_truth as ground_truth
 
@@ -53,11 +56,14 @@ _HOMES = {
     "load_model": "models.load",
     "open_drive": "formats.open",
     "open_drives": "formats.open",
+    "preset_named": "study.presets",
     "read_attention": "formats.attention_h5",
     "scenario_slices": "context.slices",
+    "study_drive": "study.tables",
     "task_inputs": "context.task_inputs",
     "write_evaluation": "render.benchmark",
     "write_prediction": "render.prediction",
+    "write_report": "render.report",
     "write_truth": "render.truth",
 }
 __all__ = sorted(_HOMES)
