@@ -47,5 +47,5 @@ def simulated_gaze(seed: int) -> None:
 
 
 if __name__ == "__main__":
-    control_tasks(range(FIRST_SEED, FIRST_SEED + int([*sys.argv, 3][1])))
+    control_tasks(range(FIRST_SEED, FIRST_SEED + int([*sys.argv, 2][1])))
     simulated_gaze(FIRST_SEED)

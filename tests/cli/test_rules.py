@@ -25,7 +25,7 @@ def study(tmp_path_factory):
 
 def test_fitted_rules_can_be_shown_scored_and_used_like_any_model(roadgaze, study, tmp_path):
     fitted, model = (
-        roadgaze("rules", "fit", study, "-o", tmp_path / "fit"),
+        roadgaze("rules", "fit", study, "-j", 1, "-o", tmp_path / "fit"),
         tmp_path / "fit" / "rules.json",
     )
     assert fitted.status == 0
@@ -81,7 +81,7 @@ def test_fitted_rules_can_be_shown_scored_and_used_like_any_model(roadgaze, stud
 def test_each_driver_gets_rules_and_is_scored_by_them(roadgaze, study, tmp_path):
     assert (
         roadgaze(
-            "rules", "fit", study, "--per-driver", "--max-tests", 0, "-o", tmp_path / "fit"
+            "rules", "fit", study, "-j", 1, "--per-driver", "--max-tests", 0, "-o", tmp_path / "fit"
         ).status
         == 0
     )
@@ -101,8 +101,17 @@ def test_an_edited_rules_file_is_never_replaced_unasked(roadgaze, study, tmp_pat
     assert (tmp_path / "rules.json").read_text() == edited
 
 
+def test_a_broken_drive_is_named_and_the_others_are_fitted(roadgaze, study, tmp_path):
+    (broken := tmp_path / "broken.csv").write_text("time_s,x_px,y_px\n0,left,1\n")
+    outcome = roadgaze(
+        "rules", "fit", study / "t0", broken, "-j", 1, "--max-tests", 0, "-o", tmp_path / "o"
+    )
+    assert (outcome.status, "broken failed" in outcome.err) == (1, True)
+    assert rg.load_model(tmp_path / "o" / "rules.json").trained_on == {"": ["t0"]}
+
+
 def test_ablate_drops_each_feature_in_use_and_the_merging(roadgaze, study, tmp_path):
-    outcome = roadgaze("rules", "ablate", study, *ONLY_BRAKE, "-o", tmp_path)
+    outcome = roadgaze("rules", "ablate", study, "-j", 1, *ONLY_BRAKE, "-o", tmp_path)
     rows = pl.read_csv(tmp_path / "ablation.csv").filter(mode="one_step", metric="log_likelihood")
     changes = dict(rows.select("model", "change").rows())
     assert changes["all features"] == pytest.approx(0, abs=1e-9)

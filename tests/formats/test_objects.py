@@ -27,7 +27,9 @@ def read(tmp_path, text):
             "time_s,id,class,left_px,top_px,width_px,height_px\n0,7,car,100,50,40,40",
             id="corner and size",
         ),
-        pytest.param("time_s;id;class;x1;y1;x2;y2\n0,0;7;car;100,0;50;140;90", id="decimal commas"),
+        pytest.param(
+            "time_s;id;class;x1;y1;x2;y2\n0,0;7,0;car;100,0;50;140;90", id="decimal commas"
+        ),
     ],
 )
 def test_each_way_to_give_a_box_reads_the_same(tmp_path, text):

@@ -40,4 +40,4 @@ def test_a_constant_serves_as_an_operand_but_makes_no_copies():
 def test_mutations_reach_beyond_four_variables_and_rescale_terms():
     used = rules.parse_expression("v * v / (2 * a) + x", UNITS)
     texts = {expression.text for expression in library().with_mutations([used])}
-    assert {"v * v / (2 * a) + x - lead", "v * v / (2 * a) + 0.7 * x"} <= texts
+    assert {"(v * v / (2 * a) + x) / top", "v * v / (2 * a) + 0.7 * x"} <= texts

@@ -47,15 +47,15 @@ def fit(
     detections: Detections = None,
 ) -> None:
     """Learn rules from measured gaze. Writes rules.json, rules.html and rules.svg."""
-    from roadgaze.cli.rules_jobs import groups_of, write_fits
-    from roadgaze.formats.fingerprint import paths_in
+    from roadgaze.cli.rules_jobs import groups_of, readable, write_fits
 
-    groups = groups_of(with_detections(drives, detections), per_driver=per_driver)
-    batch.protect(*paths_in(groups))
-    batch.prepare("rules fit", batch.out, partial(write_fits, groups, fitting), (groups, fitting))
+    groups = groups_of(readable(with_detections(drives, detections), batch), per_driver=per_driver)
+    write = partial(write_fits, groups, fitting, batch.runner)
+    batch.prepare("rules fit", batch.out, write, (groups, fitting))
     for stem in groups:
         print(f"{batch.out / stem}.json")
         show(batch.out / f"{stem}.json")
+    batch.close()
 
 
 @rules.command()
@@ -98,21 +98,23 @@ def evaluate(
 
     Without a model it scores the trivial predictors alone.
     """
-    from roadgaze.cli.rules_jobs import cautions, models_for, score
+    from roadgaze.cli.rules_jobs import cautions, models_by_drive, score
     from roadgaze.formats.table import write_csv
     from roadgaze.render.rules_scores import score_lines
     from roadgaze.scoring.paths import PathProtocol, pooled
 
     protocol, names = PathProtocol(horizon, radius), list(dict.fromkeys(model or ()))
     specs = with_detections(drives, detections)
-    used = (models_for(names, spec, horizon) for spec in specs if not spec.fault)
-    digests = sorted({(name, each.digest) for models in used for name, each in models.items()})
+    lineups = models_by_drive(names, specs, horizon)
+    digests = sorted(
+        {(name, m.digest) for models in lineups.values() for name, m in models.items()}
+    )
     settings = {"horizon_s": horizon, "radius_px": radius, "models": [names, digests]}
-    finished = batch.run("rules evaluate", specs, partial(score, names, protocol), settings)
+    finished = batch.run("rules evaluate", specs, partial(score, lineups, protocol), settings)
     scores = pooled([each.summary["tally"] for each in finished])
     with batch.shared("rules evaluate") as folder:
         write_csv(scores, folder / "paths.csv")
-    warnings = cautions([each.spec for each in finished], names, horizon)
+    warnings = cautions([each.spec for each in finished], lineups)
     print(*score_lines(scores, horizon), *warnings, sep="\n")
     batch.close()
 
@@ -135,16 +137,16 @@ def ablate(
     """
     import polars as pl
 
-    from roadgaze.cli.rules_jobs import write_ablation
-    from roadgaze.formats.fingerprint import paths_in
+    from roadgaze.cli.rules_jobs import readable, write_ablation
     from roadgaze.render.rules_scores import ablation_lines
     from roadgaze.scoring.paths import PathProtocol
 
-    specs, protocol = with_detections(drives, detections), PathProtocol(horizon, radius)
-    batch.protect(*paths_in(specs))
-    write = partial(write_ablation, specs, fitting, protocol)
+    protocol = PathProtocol(horizon, radius)
+    specs = readable(with_detections(drives, detections), batch)
+    write = partial(write_ablation, specs, fitting, protocol, batch.runner)
     batch.prepare("rules ablate", batch.out, write, (specs, fitting, protocol))
     print(*ablation_lines(pl.read_csv(batch.out / "ablation.csv")), sep="\n")
+    batch.close()
 
 
 @rules.command()

@@ -1,7 +1,7 @@
 """The work behind `roadgaze rules detect`."""
 
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from roadgaze.cli.rules_options import DETECTIONS_FILE
 from roadgaze.core.drive import Drive
 from roadgaze.core.errors import InputError
 from roadgaze.core.frames import Frame, Video
+from roadgaze.formats.fingerprint import path_stamp
 from roadgaze.formats.table import write_csv
 from roadgaze.objects.carla import CarlaInstances
 from roadgaze.objects.detections import Detect, track_objects
@@ -33,7 +34,10 @@ def write_detections(
             f"--every {every} leaves more than {HOLD_S:g} s between detections, so objects would "
             f"vanish in between. Give at most {max(int(HOLD_S * drive.video.fps), 1)}."
         )
-    detect: Detect = CarlaInstances.stated(carla) if carla else _detector(detector, least_score)
+    stamp = path_stamp(Path(detector)) if Path(detector).is_dir() else ""
+    detect: Detect = (
+        CarlaInstances.stated(carla) if carla else _detector(detector, least_score, stamp)
+    )
     objects = track_objects(_counted(drive.video, every, tick), detect)
     if objects.is_empty():
         stated = " Check the tags given with --carla." if carla else ""
@@ -42,8 +46,9 @@ def write_detections(
     return {"objects": objects["id"].n_unique()}
 
 
-@cache
-def _detector(name: str, least_score: float) -> Detector:
+@lru_cache(maxsize=1)
+def _detector(name: str, least_score: float, stamp: str) -> Detector:
+    """A cluster's workers outlive a command, so the folder's `stamp` keeps them off old weights."""
     return Detector.named(name, least_score=least_score)
 
 

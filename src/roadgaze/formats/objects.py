@@ -54,7 +54,7 @@ def read_objects(file: StreamFile, camera: Camera, notes: Notes) -> TimedTable:
     """Read objects with an id and a box or a centre. One without a place is out of view."""
     table = read_table(file, known=[*COLUMNS, *TIME_COLUMNS])
     name = next((name for name in _IDS if name in table), "id")
-    ids, places = table.text(name), _places(table, camera)
+    ids, places = _names(table, name), _places(table, camera)
     table.refuse(ids.is_null() & places["x_px"].is_not_null(), name, "but each object needs one.")
     kind = next((table.text(name) for name in _CLASSES if name in table), None)
     rows = places.select(
@@ -62,7 +62,7 @@ def read_objects(file: StreamFile, camera: Camera, notes: Notes) -> TimedTable:
         pl.lit(kind, pl.String).fill_null("object").alias("class"),
         pl.all(),
         *_measures(table),
-        *([table.text("group")] if "group" in table else []),
+        *([_names(table, "group")] if "group" in table else []),
     )
     stream = timed(table, rows, notes)
     named = stream.rows.drop_nulls("id")
@@ -70,6 +70,11 @@ def read_objects(file: StreamFile, camera: Camera, notes: Notes) -> TimedTable:
     if repeats := len(named) - len(distinct):
         notes.add(f"{table.path}: {repeats} rows repeat an object and time. The last was kept.")
     return TimedTable(distinct, stream.source, stream.clock, stream.start_unix_s, stream.doubt)
+
+
+def _names(table: Table, column: str) -> pl.Series:
+    """A tool that has met a gap in a column of whole numbers writes 7 as 7.0."""
+    return table.text(column).str.replace(r"^(\d+)[.,]0$", "$1")
 
 
 def _places(table: Table, camera: Camera) -> pl.DataFrame:

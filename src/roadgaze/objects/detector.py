@@ -15,6 +15,7 @@ ROAD_USERS = frozenset(
     | {"car", "van", "truck", "bus", "train", "vehicle"}
 )
 _SAME_OBJECT = 0.7
+_MASK_OUTPUTS = (("logits", "pred_masks"), ("class_queries_logits", "masks_queries_logits"))
 
 
 class Detector:
@@ -64,12 +65,12 @@ class Detector:
         inputs = self._processor(images=rgb, return_tensors="pt", input_data_format="channels_last")
         with torch.inference_mode():
             outputs = self._model(**inputs.to(self._model.device))
-            options = {"threshold": self._least_score, "target_sizes": [rgb.shape[:2]]}
-            if "pred_masks" in outputs or "masks_queries_logits" in outputs:
-                return self._of_masks(
-                    self._processor.post_process_instance_segmentation(outputs, **options)[0]
-                )
-            found = self._processor.post_process_object_detection(outputs, **options)[0]
+            for classes, masks in _MASK_OUTPUTS:
+                if masks in outputs:
+                    return self._of_masks(outputs[classes][0], outputs[masks][0], rgb.shape[:2])
+            (found,) = self._processor.post_process_object_detection(
+                outputs, threshold=self._least_score, target_sizes=[rgb.shape[:2]]
+            )
         return self._of_boxes(found, rgb.shape[1::-1])
 
     def _of_boxes(self, found: Any, size_wh: tuple[int, ...]) -> Detections:
@@ -82,10 +83,22 @@ class Detector:
                 kept.append(at)
         return Detections.of_boxes([self._classes[labels[at]] for at in kept], boxes[kept])
 
-    def _of_masks(self, found: Any) -> Detections:
-        segments = [s for s in found["segments_info"] if s["label_id"] in self._classes]
-        picture = found["segmentation"].cpu().numpy()
-        instances = np.zeros(picture.shape, np.int16)
-        for number, segment in enumerate(segments, 1):
-            instances[picture == segment["id"]] = number
-        return Detections.of_masks(instances, [self._classes[s["label_id"]] for s in segments])
+    def _of_masks(
+        self, class_logits: Any, mask_logits: Any, size_hw: tuple[int, ...]
+    ) -> Detections:
+        """The processors' own step would hand all background to some object."""
+        import torch
+
+        scores, labels = (part.tolist() for part in class_logits.softmax(-1)[:, :-1].max(-1))
+        kept = [
+            at
+            for at, label in enumerate(labels)
+            if label in self._classes and scores[at] >= self._least_score
+        ]
+        instances = np.zeros(size_hw, np.int16)
+        for number, at in sorted(enumerate(kept, 1), key=lambda pair: scores[pair[1]]):
+            mask = torch.nn.functional.interpolate(
+                mask_logits[at, None, None], size_hw, mode="bilinear"
+            )
+            instances[(mask[0, 0] > 0).cpu().numpy()] = number
+        return Detections.of_masks(instances, [self._classes[labels[at]] for at in kept])

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from roadgaze.core.arrays import Columns, Floats, Ints
+from roadgaze.core.arrays import Bools, Columns, Floats, Ints
 from roadgaze.core.camera import Camera
 from roadgaze.core.clock import TOLERANCE_S
 from roadgaze.core.compiled import compiled
 from roadgaze.core.errors import InputError
 from roadgaze.formats.objects import BOX_COLUMNS
+from roadgaze.geometry.boxes import boxes_px
 
 HOLD_S = 0.5
 """How long an object stays where it was last seen, which bridges a detector's flicker."""
@@ -24,8 +25,6 @@ TIME, CODE, GROUP, X, Y, LEFT, TOP, RIGHT, BOTTOM, DISTANCE, SPEED, YAW, SIZE, G
 
 _READ = dict(enumerate(("x_px", "y_px", *BOX_COLUMNS, "distance_m", "speed_kmh", "yaw_deg"), X))
 _GROWTH_FROM_S, _GROWTH_TO_S = 0.3, 1.0
-_CAR_WIDTH_M, _CAR_HEIGHT_M = 1.8, 1.5
-_POINT_RAD = math.radians(2)
 
 
 class Lookout:
@@ -33,7 +32,7 @@ class Lookout:
 
     def __init__(self, camera: Camera, hold_s: float = HOLD_S, most: int = MOST_OBJECTS) -> None:
         self._lens = np.array([camera.width_px / 2, camera.height_px / 2, camera.focal_px])
-        self._hold_s, self._most = hold_s, most
+        self._camera, self._hold_s, self._most = camera, hold_s, most
         self._rows: Floats = np.empty((0, WIDTH))
         self._codes: dict[str, int] = {}
 
@@ -41,8 +40,8 @@ class Lookout:
         """(n, places, `WIDTH`) sightings at the next steps, given the rows that arrived meanwhile.
 
         The largest object comes first, and an empty place is NaN. `CODE` stands for an object's
-        id, and `GROUP` for the objects that its mask touches. An object without a box gets that of
-        a car at its distance, or else of 2°.
+        id, and `GROUP` for the objects that its mask touches. An object without a box of its own
+        has no `SIZE`.
         """
         rows = self._rows
         if objects and len(objects["time_s"]):
@@ -68,26 +67,23 @@ class Lookout:
         for column, name in _READ.items():
             if name in objects:
                 rows[:, column] = objects[name]
-        return rows[: _complete(rows, self._lens)]
+        if not (boxed := np.isfinite(rows[:, LEFT:DISTANCE].sum(axis=1))).all():
+            rows[:, LEFT:DISTANCE] = boxes_px(objects, self._camera)
+        return rows[: _complete(rows, boxed, self._lens)]
 
 
 @compiled
-def _complete(rows: Floats, lens: Floats) -> int:
-    """Work out centres, boxes and sizes, and move the rows in view to the front. Counts those."""
+def _complete(rows: Floats, boxed: Bools, lens: Floats) -> int:
+    """Work out centres and sizes, and move the rows in view to the front. Counts those."""
     count = 0
-    for row in rows:
+    for at in range(len(rows)):
+        row, square = rows[at], 1.0 if boxed[at] else np.nan
         row[SPEED] /= 3.6
-        boxed, square = math.isfinite(row[LEFT] + row[TOP] + row[RIGHT] + row[BOTTOM]), 1.0
         for axis in range(2):
             low, high = row[LEFT + axis], row[RIGHT + axis]
             if math.isnan(row[X + axis]):
                 row[X + axis] = (low + high) / 2
             square *= math.atan2(high - lens[axis], lens[2]) - math.atan2(low - lens[axis], lens[2])
-            if not boxed:
-                metres = _CAR_HEIGHT_M if axis else _CAR_WIDTH_M
-                angle = _POINT_RAD if math.isnan(row[DISTANCE]) else metres / max(row[DISTANCE], 2)
-                row[LEFT + axis] = row[X + axis] - lens[2] * angle / 2
-                row[RIGHT + axis] = row[X + axis] + lens[2] * angle / 2
         row[SIZE] = math.degrees(math.sqrt(abs(square)))
         if math.isfinite(row[X] + row[Y]):
             for column in range(WIDTH):

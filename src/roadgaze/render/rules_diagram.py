@@ -20,6 +20,7 @@ def state_diagram(policy: Policy) -> str:
     """Labels on a ring. A numbered arrow is a rule with tests, and a grey one a plain chance."""
     used = {label for rule in policy.rules for label in (rule.source, rule.target)}
     labels = [label for label in policy.labels if label in used or label == policy.labels[0]]
+    labels[1:] = sorted(labels[1:], key=_leftmost_first)
     places = {label: _on_ring(at, len(labels)) for at, label in enumerate(labels)}
     numbers: dict[tuple[str, str], list[int]] = {}
     for number, rule in enumerate(policy.rules, 1):
@@ -29,7 +30,6 @@ def state_diagram(policy: Policy) -> str:
     arrows = [
         _arrow(places[a], places[b], ", ".join(map(str, own)))
         for (a, b), own in sorted(numbers.items(), key=lambda item: bool(item[1]))
-        if a != b
     ]
     if policy.rest in places:
         returns = [
@@ -59,9 +59,14 @@ def state_diagram(policy: Policy) -> str:
     )
 
 
+def _leftmost_first(label: str) -> tuple[int, int]:
+    side = ("right" in label.lower()) - ("left" in label.lower())
+    return side, -side * len(label)
+
+
 def _on_ring(at: int, count: int) -> complex:
     turn = cmath.exp(1j * (2 * math.pi * at / count + math.pi / 2)) * (count > 1)
-    return complex(_WIDTH / 2 + 290 * turn.real, 300 - 250 * turn.imag)
+    return complex(_WIDTH / 2 + 290 * turn.real, 308 - 232 * turn.imag)
 
 
 def _node(label: str, place: complex) -> Iterator[str]:
@@ -70,7 +75,7 @@ def _node(label: str, place: complex) -> Iterator[str]:
         f'<rect x="{corner.real:.0f}" y="{corner.imag:.0f}" width="{2 * _NODE.real:.0f}" '
         f'height="{2 * _NODE.imag:.0f}" rx="12" fill="#eef3fa" stroke="{_INK}"/>'
     )
-    size = min(15, 205 // len(label)) if label else 15
+    size = min(15, 190 // len(label)) if label else 15
     yield (
         f'<text x="{place.real:.0f}" y="{place.imag:.0f}" {_FONT} font-size="{size}" '
         f'font-weight="600" fill="{_INK}">{escape(label)}</text>'
@@ -80,7 +85,15 @@ def _node(label: str, place: complex) -> Iterator[str]:
 def _arrow(start: complex, end: complex, number: str, dashes: str = "none") -> tuple[str, str]:
     """A curve that bends to its right, so that the way back has room, and its badge."""
     control = (start + end) / 2 + 1j * _BEND * (end - start)
-    start, end = _on_edge(start, control), _on_edge(end, control)
+    if start == end:
+        outwards = 1j if start.imag > _HEIGHT * 0.4 and abs(start.real - _WIDTH / 2) > 1 else -1j
+        control, start, end = (
+            start + 75 * outwards,
+            start + 24 * outwards - 22,
+            end + 24 * outwards + 22,
+        )
+    else:
+        start, end = _on_edge(start, control), _on_edge(end, control)
     heading = (end - control) / abs(end - control)
     colour, width = (_TESTED, 2) if number else (_PLAIN, 1)
     head = " ".join(_point(end - heading * offset) for offset in (0, 11 + 4j, 11 - 4j))

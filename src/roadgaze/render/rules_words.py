@@ -1,6 +1,10 @@
 """Gaze rules as plain sentences."""
 
 import math
+from collections.abc import Sequence
+from itertools import permutations
+
+import numpy as np
 
 from roadgaze.models.pilot_rules import FEATURES, INSTRUMENTS, GazeRules, jump_to
 from roadgaze.rules.expressions import Expression
@@ -55,9 +59,26 @@ def _when(guard: Guard, rules: GazeRules) -> str:
     trends = [part for part in parts if isinstance(part, Logistic) and _is_trend(part, rules)]
     conditions = [_holds(p, rules) for p in parts if not isinstance(p, Chance) and p not in trends]
     chance *= math.prod(_peak(trend, rules) for trend in trends)
-    often = _how_often(chance, rules.step_s, "up to" if trends else "about")
+    overlap = _overlap([p for p in parts if isinstance(p, Logistic) and p not in trends])
+    often = _how_often(
+        chance * overlap, rules.step_s, "up to" if trends or overlap < 1 else "about"
+    )
     when = [f"when {' and '.join(conditions)}"] * bool(conditions)
     return ", ".join([*when, often, *(_trend(trend, rules) for trend in trends)])
+
+
+def _overlap(tests: Sequence[Logistic]) -> float:
+    """At most how often two tests hold together that pull one expression opposite ways."""
+    for low, high in permutations(tests, 2):
+        if (
+            low.expression == high.expression
+            and low.slope < 0 < high.slope
+            and low.threshold < high.threshold
+        ):
+            reach = 4 / min(-low.slope, high.slope)
+            values = np.linspace(low.threshold - reach, high.threshold + reach, 500).tolist()
+            return max(_probability(low, value) * _probability(high, value) for value in values)
+    return 1.0
 
 
 def _how_often(chance: float, step_s: float, roughly: str = "about") -> str:

@@ -189,10 +189,14 @@ class Rows:
         return Rows(self.values.take(rows), counts, self.allowed[rows], episodes)
 
     def sample(self, limit: int, random: np.random.Generator) -> "Rows":
-        """About `limit` rows, shared evenly among the labels and weighted to stand for all."""
+        """About `limit` rows, shared among the labels and weighted to stand for all.
+
+        The commonest label gives most misses of every guard, so it gets as many as the others.
+        """
         if self.values.count <= limit:
             return self
-        need = self.counts @ (1 / np.maximum(self.counts.sum(axis=0), 1.0))
+        totals = np.maximum(self.counts.sum(axis=0), 1.0)
+        need = self.counts @ (np.where(totals == totals.max(), len(totals) - 1, 1) / totals)
         chance = np.minimum(need * limit / need.sum(), 1.0)
         for _ in range(4):
             chance = np.minimum(chance * limit / chance.sum(), 1.0)

@@ -86,7 +86,7 @@ class GuardSearch:
             for at in chances:
                 self._tried(soft.replacing(at, term))
             if base.expressions or rank < 3:
-                for at in {0, len(base.terms) - 1} if rank < 3 else {0}:
+                for at in range(len(base.terms) if rank < 3 else 1):
                     self._tried(soft.inserting(at, term, True))
                     self._tried(soft.inserting(at, term, False))
 

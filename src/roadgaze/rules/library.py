@@ -143,7 +143,8 @@ class Library:
         ):
             # A plain feature stays even if it looks constant: the probe may miss its changes.
             key = f"{shape:.8g}" if varies else expression.text
-            if key not in seen and (varies or not expression.operator):
+            compound = varies and len(set(expression.variables)) > 1
+            if key not in seen and (compound or not expression.operator):
                 seen.add(key)
                 kept.append(expression)
         return kept

@@ -11,7 +11,7 @@ from roadgaze.rules.library import Library
 from roadgaze.rules.penalties import Penalty
 from roadgaze.rules.screening import Screen
 
-_SAMPLE_ROWS = 2500
+_SAMPLE_ROWS, _SAMPLE_SHARE, _LARGEST_SAMPLE = 2500, 0.05, 8000
 
 Ranking = list[tuple[float, Chain]]
 """Guards after their penalised loss, best first."""
@@ -33,7 +33,8 @@ class Proposals:
     ) -> None:
         self._rows, self._current, self._others = rows, draft.guards[source], draft.chains(source)
         self._library, self._penalty, self._max_tests = library, penalty, max_tests
-        self._sample = rows.sample(_SAMPLE_ROWS, random)
+        limit = int(np.clip(_SAMPLE_SHARE * rows.values.count, _SAMPLE_ROWS, _LARGEST_SAMPLE))
+        self._sample = rows.sample(limit, random)
         self._screen = Screen(library.with_mutations(draft.expressions()), self._sample.values)
         self._done: dict[tuple[int, frozenset[int]], Ranking] = {}
 

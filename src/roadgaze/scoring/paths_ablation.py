@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -15,45 +16,50 @@ WHOLE, UNMERGED = "all features", "objects unmerged"
 _LAST_FIFTH = 0.8
 
 
+Variant = tuple[str, FitOptions]
+Outcome = tuple[GazeRules, list[Tally]]
+
+
 def ablate(
-    drives: Iterable[Drive],
-    options: FitOptions | None = None,
-    protocol: PathProtocol | None = None,
-    *,
-    starting: Callable[[str], None] = lambda variant: None,
+    drives: Iterable[Drive], options: FitOptions | None = None, protocol: PathProtocol | None = None
 ) -> pl.DataFrame:
     """Fit rules, refit them without each feature that they use and without merging, and score all
-    on held-out drives: the rows of `ablation.csv`. `starting` is told each variant's name.
+    on held-out drives: the rows of `ablation.csv`.
 
     `change` is the difference from the rules with all features, paired by drive.
     """
-    options = options or FitOptions()
-    training, held_out, protocol = _split(list(drives), protocol or PathProtocol())
-    tallies: dict[str, list[Tally]] = {}
+    run = partial(run_variant, list(drives), protocol or PathProtocol())
+    return ablation_rows(lambda variants: list(map(run, variants)), options or FitOptions())
 
-    def run(variant: str, own: FitOptions) -> GazeRules:
-        starting(variant)
-        rules = fit_rules(training, own, sizes=False)
-        models = {variant: RulesModel(replace(rules, markov_chain=None))}
-        scored = [tally_paths(drive, models, protocol) for drive in held_out]
-        kept = [[row for row in tally if row[0] == variant] for tally in scored]
-        tallies[variant] = scored if variant == WHOLE else kept
-        return rules
 
-    whole = run(WHOLE, options)
-    for name in whole.policy.variables:
-        run(f"without {name}", replace(options, without=(*options.without, name)))
-    if whole.kind == "objects" and options.merge:
-        run(UNMERGED, replace(options, merge=False))
-    changes = pooled(
-        [_less(*pair) for own in tallies.values() for pair in zip(own, tallies[WHOLE], strict=True)]
-    )
+def ablation_rows(
+    run_all: Callable[[list[Variant]], list[Outcome]], options: FitOptions
+) -> pl.DataFrame:
+    """The same, for a caller that has its own way to call `run_variant` on several variants."""
+    ((rules, whole),) = run_all([(WHOLE, options)])
+    variants = [
+        (f"without {name}", replace(options, without=(*options.without, name)))
+        for name in rules.policy.variables
+    ]
+    if rules.kind == "objects" and options.merge:
+        variants.append((UNMERGED, replace(options, merge=False)))
+    each = [whole, *(tallies for _, tallies in (run_all(variants) if variants else ()))]
+    changes = pooled([_less(*pair) for own in each for pair in zip(own, whole, strict=True)])
     renames = {"value": "change", "low": "change_low", "high": "change_high"}
-    scores = pooled([tally for own in tallies.values() for tally in own])
-    keys = ["model", "mode", "metric"]
-    return scores.join(
-        changes.drop("frames").rename(renames), keys, how="left", maintain_order="left"
+    return pooled([tally for own in each for tally in own]).join(
+        changes.drop("frames").rename(renames),
+        ["model", "mode", "metric"],
+        how="left",
+        maintain_order="left",
     )
+
+
+def run_variant(drives: Sequence[Drive], protocol: PathProtocol, variant: Variant) -> Outcome:
+    """Fit and score one variant. The trivial predictors come only with the whole."""
+    (name, options), (training, held_out, protocol) = variant, _split(drives, protocol)
+    rules = replace(fit_rules(training, options, sizes=False), markov_chain=None)
+    scored = (tally_paths(drive, {name: RulesModel(rules)}, protocol) for drive in held_out)
+    return rules, [[row for row in tally if name in (WHOLE, row[0])] for tally in scored]
 
 
 def _split(
