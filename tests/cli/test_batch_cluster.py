@@ -59,6 +59,15 @@ def test_a_cluster_gives_the_local_result_from_relative_paths(
         assert Path("far", name).read_bytes() == Path("near", name).read_bytes()
 
 
+def test_inspect_says_the_same_here_in_workers_and_on_a_cluster(scheduler, roadgaze, tmp_path):
+    drives(tmp_path, "a", "b")
+    (tmp_path / "c.mp4").touch()
+    inspect = partial(roadgaze, "inspect", *sorted(tmp_path.iterdir()))
+    here, *others = inspect("-j", 1), inspect("-j", 2), inspect("--scheduler", scheduler)
+    assert "3 drives" in here.out
+    assert [(each.status, each.out) for each in others] == [(1, here.out)] * 2
+
+
 def test_a_cluster_outlasts_broken_drives_and_killed_workers(scheduler, tmp_path):
     specs = drives(tmp_path, "a", "b", "refused", "deadly", "e")
     batch = Batch(tmp_path / "out", scheduler=scheduler)

@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,8 @@ import psutil
 import pytest
 
 from roadgaze.cli.batch import Batch
+from roadgaze.cli.batch_runner import Runner
+from roadgaze.cli.batch_workers import _worker_settings
 from tests import jobs
 from tests.jobs import contents, drives
 
@@ -44,6 +47,41 @@ def test_drives_run_in_single_threaded_workers_that_are_reused(tmp_path, monkeyp
     assert [each.spec.name for each in finished] == [*"abcd"]
     assert {each.summary["threads"] for each in finished} == {1}
     assert len({each.summary["pid"] for each in finished} - {os.getpid()}) == 2
+
+
+def test_workers_keep_the_commands_settings_apart_from_their_own(monkeypatch):
+    monkeypatch.setenv("POLARS_MAX_THREADS", "3")
+    monkeypatch.delenv("MKL_NUM_THREADS", raising=False)
+    before = dict(os.environ)
+    assert (
+        Runner(jobs=2).map("test", os.getenv, ["POLARS_MAX_THREADS", "MKL_NUM_THREADS"])
+        == ["1"] * 2
+    )
+    assert dict(os.environ) == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the server")
+def test_the_workers_server_has_started_no_pool_of_threads():
+    """A fork would lack the pool's threads, and wait for them for ever."""
+    listing = (
+        "import roadgaze.cli.batch_preload, os; os.system(f'cat /proc/{os.getpid()}/task/*/comm')"
+    )
+    with _worker_settings():
+        names = subprocess.check_output([sys.executable, "-c", listing], text=True).split()
+    assert [name for name in names[1:] if not name.startswith(("jemalloc", "polars-ooc"))] == []
+
+
+@pytest.mark.parametrize("temporary", ["t", "t" * 120], ids=["a server", "no socket for a server"])
+def test_a_users_script_is_not_imported_in_place_of_a_library(tmp_path, temporary):
+    drives(tmp_path, "a", "b")
+    (tmp_path / "av.py").write_text("raise SystemExit(3)")
+    with tempfile.TemporaryDirectory(temporary) as folder:
+        subprocess.run(
+            [Path(sys.executable).with_name("roadgaze"), "inspect", "a.csv", "b.csv", "-j", "2"],
+            cwd=tmp_path,
+            env=os.environ | {"TMPDIR": folder},
+            check=True,
+        )
 
 
 def test_a_rerun_after_a_killed_worker_equals_an_undisturbed_run(tmp_path):

@@ -11,9 +11,9 @@ from typing import Any
 import typer
 
 from roadgaze import __version__
+from roadgaze.cli.batch_runner import Runner
 from roadgaze.cli.batch_shelf import EARLIER, Inputs, Shelf, sweep, workroom
-from roadgaze.cli.batch_task import Advanced, Done, Failed, Job, Listener, Message, Task, Tick
-from roadgaze.cli.batch_workers import run_in_workers, usable_cores
+from roadgaze.cli.batch_task import Advanced, Done, Failed, Job, Message, Task, Tick, run_job
 from roadgaze.cli.progress import Progress, say, say_notes
 from roadgaze.core.errors import InputError
 from roadgaze.formats.fingerprint import fingerprint, path_stamp, paths_in
@@ -57,9 +57,7 @@ class Batch:
         jobs: int | None = None,
         scheduler: str | None = None,
     ) -> None:
-        if jobs and scheduler:
-            raise InputError("Give --jobs for this machine's cores or --scheduler, not both.")
-        self.out, self.overwrite, self.jobs, self.scheduler = out, overwrite, jobs, scheduler
+        self.out, self.overwrite, self.runner = out, overwrite, Runner(jobs, scheduler)
         self.failures: dict[str, str] = {}
         self._inputs = Inputs(out)
         self._sources: list[str] = []
@@ -84,8 +82,10 @@ class Batch:
             with Progress(command, len(due)) as progress:
                 if due:
                     with workroom(self.out) as room:
-                        tasks = [Task(entry.spec, job, entry.receipt, room) for entry in due]
-                        self._execute(tasks, partial(_hear, due, progress), alone=len(specs) == 1)
+                        works = (partial(run_job, e.spec, job, e.receipt, room) for e in due)
+                        tasks = [Task(work, needs=(room.parent,)) for work in works]
+                        # A batch's last drive is not alone: it may be left because it crashes.
+                        self.runner.run(tasks, partial(_hear, due, progress), alone=len(specs) == 1)
         finished = [entry for entry in entries if entry.finished]
         self._record_failures(entries)
         say_notes({e.spec.name: e.receipt.notes for e in due if e.finished}, named=len(specs) > 1)
@@ -151,19 +151,6 @@ class Batch:
             entries.append(_Entry(spec, shelf, current or wanted, finished=current is not None))
         return entries
 
-    def _execute(self, tasks: Sequence[Task], listen: Listener, *, alone: bool) -> None:
-        jobs = self.jobs or usable_cores()
-        if self.scheduler:
-            from roadgaze.cli.batch_cluster import run_on_cluster
-
-            run_on_cluster(tasks, listen, self.scheduler)
-        elif jobs > 1 and not alone:
-            # Even a batch's last drive gets a worker: it may be left because it crashes one.
-            run_in_workers(tasks, listen, jobs)
-        else:
-            for index, task in enumerate(tasks):
-                listen(index, task.perform(partial(listen, index)))
-
     def _record_failures(self, entries: Sequence[_Entry]) -> None:
         failures = {entry.spec.name: entry.failed for entry in entries if entry.failed}
         self.failures |= {name: failed.cause for name, failed in failures.items()}
@@ -223,23 +210,23 @@ def _hear(due: Sequence[_Entry], progress: Progress, index: int, message: Messag
     if isinstance(message, Advanced):
         progress.advance(index, message.frames, message.of_frames)
     elif isinstance(message, Done):
-        _shelve(due[index], message)
+        _shelve(due[index], *message.result)
         progress.end(index, message.frames)
     else:
         due[index].failed = message
         progress.end(index, 0)
 
 
-def _shelve(entry: _Entry, done: Done) -> None:
+def _shelve(entry: _Entry, folder: Path, receipt: Receipt) -> None:
     try:
-        entry.aside = entry.shelf.put(done.folder, done.receipt)
+        entry.aside = entry.shelf.put(folder, receipt)
     except InputError as error:
         entry.failed = Failed(str(error), bad_input=True)
     except OSError as error:
         entry.failed = Failed(f"Cannot write to {entry.shelf.folder}: {error.strerror}.")
     else:
-        entry.receipt, entry.finished = done.receipt, True
-    shutil.rmtree(done.folder, ignore_errors=True)
+        entry.receipt, entry.finished = receipt, True
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _say_kept(shelf: Shelf, receipt: Receipt, aside: Path | None) -> None:

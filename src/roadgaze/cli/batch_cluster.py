@@ -79,7 +79,7 @@ def _run(client: Any, tasks: Mapping[int, Task], listen: Listener) -> list[int]:
 def _perform(task: Task, index: int, topic: str, folder: Path, version: str) -> Done | Failed:
     if version != roadgaze.__version__:
         return Failed(f"Its worker has roadgaze {roadgaze.__version__}. Install {version} there.")
-    for path in (folder, task.workroom.parent):
+    for path in (folder, *task.needs):
         if not path.is_dir():
             return Failed(f"Its worker cannot see {path}. Work on a file system that all share.")
     log_event = distributed.get_worker().log_event

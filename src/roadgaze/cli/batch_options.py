@@ -1,24 +1,44 @@
-"""The options of every command that runs over drives and writes results."""
+"""The options of the commands that run over drives: where results go, and where drives run."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 if TYPE_CHECKING:
     from roadgaze.cli.batch import Batch
+    from roadgaze.cli.batch_runner import Runner
 
 _OVERWRITE = "Compute everything afresh, and replace what is there without keeping it."
 _JOBS = "Drives to run at a time on this machine. The default is its usable cores."
 _SCHEDULER = "Run the drives on the Dask cluster at this address."
+_Jobs = Annotated[int | None, Option("--jobs", "-j", min=1, help=_JOBS)]
+_Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help=_SCHEDULER)]
+
+
+def runner_options(jobs: _Jobs = None, scheduler: _Scheduler = None) -> "Runner":
+    from roadgaze.cli.batch_runner import Runner
+
+    return Runner(jobs, scheduler)
 
 
 def batch_options(
     out: Annotated[Path, Option("--out", "-o", help="The folder for the results.")],
     overwrite: Annotated[bool, Option("--overwrite", help=_OVERWRITE)] = False,
-    jobs: Annotated[int | None, Option("--jobs", "-j", min=1, help=_JOBS)] = None,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help=_SCHEDULER)] = None,
+    jobs: _Jobs = None,
+    scheduler: _Scheduler = None,
 ) -> "Batch":
     from roadgaze.cli.batch import Batch
 
     return Batch(out, overwrite=overwrite, jobs=jobs, scheduler=scheduler)
+
+
+def expect_workers(given: Mapping[str, Any]) -> None:
+    """If the arguments plainly name several drives, let workers start while the command does."""
+    several = len(given["paths"]) > 1 or given["split"] or not (given["runs"] or "1").isdecimal()
+    if several and "jobs" in given and not given["scheduler"]:
+        from roadgaze.cli.batch_workers import start_ahead, usable_cores
+
+        if (given["jobs"] or usable_cores()) > 1:
+            start_ahead()

@@ -33,11 +33,8 @@ class Advanced:
 
 @dataclass(frozen=True)
 class Done:
-    """The job's files wait in `folder`. Only the command's own process moves them into place."""
-
-    folder: Path
-    receipt: Receipt
-    frames: int
+    result: Any
+    frames: int = 0
 
 
 @dataclass(frozen=True)
@@ -50,22 +47,21 @@ class Failed:
 
 
 Message = Advanced | Done | Failed
+Send = Callable[[Advanced], None]
 Listener = Callable[[int, Message], None]
 """Hears from the tasks, by their index. Each ends with one `Done` or one `Failed`."""
 
 
 @dataclass(frozen=True)
 class Task:
-    """`receipt` is the result's, still without files. They are written under `workroom`."""
+    """`work` must pickle. `needs` are folders that a worker on another machine has to see."""
 
-    spec: DriveSpec
-    job: Job
-    receipt: Receipt
-    workroom: Path
+    work: Callable[[Send], Done]
+    needs: tuple[Path, ...] = ()
 
-    def perform(self, send: Callable[[Advanced], None]) -> Done | Failed:
+    def perform(self, send: Send) -> Done | Failed:
         try:
-            return self._run(send)
+            return self.work(send)
         except KeyboardInterrupt:
             raise
         except InputError as error:
@@ -77,27 +73,32 @@ class Task:
         except BaseException as error:  # a panic in Polars is not an Exception
             return Failed(f"{type(error).__name__}: {error}", trace=traceback.format_exc())
 
-    def _run(self, send: Callable[[Advanced], None]) -> Done:
-        drive = open_spec(self.spec)
-        frames, sent_s = 0, time.monotonic()
 
-        def tick(count: int) -> None:
-            nonlocal frames, sent_s
-            frames += count
-            if time.monotonic() - sent_s >= _REPORT_EVERY_S:
-                send(Advanced(int(frames), len(drive.frame_times_s)))
-                sent_s = time.monotonic()
+def run_job(spec: DriveSpec, job: Job, receipt: Receipt, workroom: Path, send: Send) -> Done:
+    """Gives the folder in `workroom` where the job's files wait, and `receipt` with those files.
 
-        # A cluster may try a task again while its first worker is still writing.
-        with tempfile.TemporaryDirectory(dir=self.workroom, ignore_cleanup_errors=True) as unready:
-            folder = Path(unready, "files")
-            folder.mkdir()
-            summary = self.job(drive, folder, tick)
-            receipt = replace(
-                self.receipt,
-                files=seals_of(folder),
-                # A fresh summary must equal the one that a rerun reads back.
-                summary=json.loads(json.dumps(dict(summary), default=lambda array: array.tolist())),
-                notes=drive.notes.lines(),
-            )
-            return Done(folder.rename(f"{unready}-ready"), receipt, int(frames))
+    Only the command's own process moves them into place.
+    """
+    drive = open_spec(spec)
+    frames, sent_s = 0, time.monotonic()
+
+    def tick(count: int) -> None:
+        nonlocal frames, sent_s
+        frames += count
+        if time.monotonic() - sent_s >= _REPORT_EVERY_S:
+            send(Advanced(int(frames), len(drive.frame_times_s)))
+            sent_s = time.monotonic()
+
+    # A cluster may try a task again while its first worker is still writing.
+    with tempfile.TemporaryDirectory(dir=workroom, ignore_cleanup_errors=True) as unready:
+        folder = Path(unready, "files")
+        folder.mkdir()
+        summary = job(drive, folder, tick)
+        receipt = replace(
+            receipt,
+            files=seals_of(folder),
+            # A fresh summary must equal the one that a rerun reads back.
+            summary=json.loads(json.dumps(dict(summary), default=lambda array: array.tolist())),
+            notes=drive.notes.lines(),
+        )
+        return Done((folder.rename(f"{unready}-ready"), receipt), int(frames))

@@ -1,16 +1,18 @@
 """Worker processes on this machine.
 
-A new worker imports this module first, and must limit its threads before NumPy or Polars loads.
+A forked copy of a process that has used Polars or ONNX Runtime can deadlock. So on Linux, workers
+are forked from a server that has only imported them; elsewhere each is a new interpreter.
 """
 
 import multiprocessing
 import os
 import signal
+import sys
 from collections import deque
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, wait
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from roadgaze.cli.batch_task import Listener, Task
@@ -23,11 +25,46 @@ _THREAD_LIMITS = (
     "OPENCV_FOR_THREADS_NUM",
     "POLARS_MAX_THREADS",
 )
+# Without a safe path, the server would import a user's scripts in place of libraries of their name.
+# ONNX Runtime's telemetry would run a thread in it.
+_SETTINGS = dict.fromkeys((*_THREAD_LIMITS, "PYTHONSAFEPATH", "ORT_DISABLE_TELEMETRY"), "1")
 
 
 def usable_cores() -> int:
     """The cores that this process may run on, which under SLURM are the job's own."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def start_ahead() -> bool:
+    """Have the server import, unless it has. Returns at once, with whether there is a server."""
+    if sys.platform != "linux":
+        return False
+    from multiprocessing import forkserver, resource_tracker
+
+    forkserver.set_forkserver_preload(["roadgaze.cli.batch_preload"])
+    resource_tracker.ensure_running()  # it unblocks Ctrl-C, so it goes first
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        with _worker_settings():
+            forkserver.ensure_running()
+    except OSError:  # its socket needs a temporary folder with a short path
+        return False
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    return True
+
+
+@contextmanager
+def _worker_settings() -> Iterator[None]:
+    """Libraries read these as they load, so a process must have them from its start."""
+    own = {name: os.environ[name] for name in _SETTINGS if name in os.environ}
+    os.environ.update(_SETTINGS)
+    try:
+        yield
+    finally:
+        for name in _SETTINGS:
+            del os.environ[name]
+        os.environ.update(own)
 
 
 def run_in_workers(tasks: Sequence["Task"], listen: "Listener", count: int) -> None:
@@ -65,12 +102,12 @@ def run_in_workers(tasks: Sequence["Task"], listen: "Listener", count: int) -> N
 
 class _Worker:
     def __init__(self) -> None:
-        # A forked copy of a process that has used Polars or ONNX Runtime can deadlock.
-        context = multiprocessing.get_context("spawn")
+        context: Any = multiprocessing.get_context("forkserver" if start_ahead() else "spawn")
         self.pipe, theirs = context.Pipe()
         self.index = -1
         self._process = context.Process(target=_serve, args=(theirs,))
-        self._process.start()
+        with _worker_settings():
+            self._process.start()
         theirs.close()
 
     def give(self, index: int, task: "Task") -> None:
@@ -94,7 +131,6 @@ class _Worker:
 
 def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the command stops its workers itself
-    os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
     with suppress(EOFError, ConnectionError):  # the command has gone
         while True:
             pipe.send(pipe.recv().perform(pipe.send))

@@ -4,15 +4,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from roadgaze.cli.options import with_drives
+from roadgaze.cli.options import with_drives, with_runner
 
 if TYPE_CHECKING:
+    from roadgaze.cli.batch_runner import Runner
     from roadgaze.formats.spec import DriveSpec
 
 
 @with_drives
+@with_runner
 def inspect(
     drives: "list[DriveSpec]",
+    runner: "Runner",
     full: Annotated[bool, typer.Option("--full", help="Show each of many drives in full.")] = False,
     decode: Annotated[
         bool, typer.Option("--decode", help="Decode every frame, to find damaged ones.")
@@ -21,16 +24,17 @@ def inspect(
     """Say what was read, what was assumed and what is wrong."""
     import shutil
     import sys
-    from concurrent.futures import ThreadPoolExecutor
     from functools import partial
 
-    from roadgaze.cli.batch_workers import usable_cores
+    from roadgaze.cli.batch_task import Failed
     from roadgaze.core.errors import InputError
-    from roadgaze.render.inspection import in_full, inspect_drive, overview
+    from roadgaze.render.inspection import Inspection, in_full, inspect_drive, overview
 
-    # Threads are enough: the time goes to Polars, the spreadsheet reader and the decoder.
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        found = list(pool.map(partial(inspect_drive, decode=decode), drives))
+    outcomes = runner.map("inspect", partial(inspect_drive, decode=decode), drives)
+    found = [
+        Inspection(spec.name, {}, {}, errors=[each.cause]) if isinstance(each, Failed) else each
+        for spec, each in zip(drives, outcomes, strict=True)
+    ]
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
     if full or len(found) == 1:
         print("\n\n".join(in_full(drive, width) for drive in found))

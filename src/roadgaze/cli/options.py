@@ -2,14 +2,14 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from roadgaze.cli.batch_options import batch_options
+from roadgaze.cli.batch_options import batch_options, expect_workers, runner_options
 from roadgaze.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,13 +18,20 @@ if TYPE_CHECKING:
 Command = Callable[..., None]
 
 
-def option_group(name: str, build: Callable[..., Any]) -> Callable[[Command], Command]:
-    """Give a command the parameters of `build`, and pass it their result as `name`."""
+def option_group(
+    name: str, build: Callable[..., Any], first: Callable[[Mapping[str, Any]], None] | None = None
+) -> Callable[[Command], Command]:
+    """Give a command the parameters of `build`, and pass it their result as `name`.
+
+    `first` is shown all of the command's arguments before that.
+    """
     group = inspect.signature(build).parameters
 
     def decorate(command: Command) -> Command:
         @wraps(command)
         def grouped(**given: Any) -> None:
+            if first is not None:
+                first(given)
             built = build(**{key: given.pop(key) for key in group})
             command(**given, **{name: built})
 
@@ -136,7 +143,9 @@ def _drives(
     return find_drives(**given)
 
 
-with_drives = option_group("drives", _drives)
+with_drives = option_group("drives", _drives, first=expect_workers)
 """Fills a command's `drives: list[DriveSpec]` from DRIVE... and the stream and camera options."""
 with_batch = option_group("batch", batch_options)
 """Fills a command's `batch: Batch` from --out and the options for running many drives."""
+with_runner = option_group("runner", runner_options)
+"""Fills `runner: Runner` from --jobs and --scheduler, for a command that writes no files."""
