@@ -134,3 +134,11 @@ def test_one_drive_imports_nothing_heavy(tmp_path):
     imported = subprocess.run(line, capture_output=True, text=True, check=True).stdout.split()
     assert "onnxruntime" in imported
     assert not {"torch", "numba", "scipy", "matplotlib", "distributed", "jinja2"} & set(imported)
+
+
+def test_gaze_that_a_model_cannot_see_or_does_not_get_is_said(roadgaze, tmp_path):
+    predict = ("predict", table(tmp_path / "a.csv"), "--no-video", "-o", tmp_path / "out")
+    refused = roadgaze(*predict, "--horizon", 0.5)
+    assert (refused.status, "takes no --horizon" in refused.err) == (2, True)
+    assert not (tmp_path / "out").exists()
+    assert "forecast predicts without it" in roadgaze(*predict, "--model", "forecast").err

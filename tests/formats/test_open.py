@@ -99,6 +99,65 @@ def test_gaze_beside_the_glasses_video_is_theirs_and_not_the_scenes(video, tmp_p
     assert (glasses.offset_s, glasses.camera.fov_deg, glasses.video.path) == (0.4, 70, head)
 
 
+@pytest.mark.parametrize("more", ["", 'telemetry = "log.csv"\n'], ids=["alone", "with telemetry"])
+def test_glasses_without_a_scene_video_are_the_scene_camera(tmp_path, more):
+    head = film(tmp_path / "head.mp4", size_wh=(32, 32))
+    write(tmp_path / "eyes.csv", "time_s,x_norm,y_norm\n0,0.5,0.25\n1,0.5,0.5\n")
+    log(tmp_path / "log.csv")
+    glasses = '[glasses]\npath = "head.mp4"\ngaze = "eyes.csv"\nfov_deg = 70\n'
+    toml = write(tmp_path / "p1.toml", more + glasses)
+    drive = rg.open_drive(toml)
+    assert (drive.name, drive.video.path, drive.glasses) == ("p1", head, None)
+    assert (drive.camera.mount, drive.camera.fov_deg) == ("head", 70)
+    assert drive.gaze.select("x_px", "y_px").row(0) == (16, 8)
+    assert (drive.telemetry is not None) == bool(more)
+    with pytest.raises(rg.InputError, match="they take no offset"):
+        rg.open_drive(toml, glasses_offset_s=2)
+
+
+@pytest.mark.parametrize("role", ["glasses", "glasses_gaze"])
+def test_an_export_given_as_the_only_glasses_is_that_export(data, role):
+    export = data / "trackers" / "pupil-cloud"
+    alone, drive = rg.open_drive(export), rg.open_drive(**{role: export})
+    assert (drive.camera, drive.start_unix_s) == (alone.camera, alone.start_unix_s)
+    assert drive.gaze.equals(alone.gaze)
+
+
+def test_a_route_object_is_the_drives_route(video):
+    route = rg.Route.from_xy([0, 0], [0, 9])
+    assert rg.open_drive(video, route=route).route is route
+
+
+def filmed_at(folder, moment, **tags):
+    """Two seconds of video, stamped with a time of day on the day of `UNIX`, which is noon."""
+    tags["creation_time"] = f"2024-05-01T{moment}Z"
+    return film(folder / "a.mp4", range(50), tags=tags, muxer={"movflags": "use_metadata_tags"})
+
+
+def test_android_stamps_the_end_of_a_recording(tmp_path):
+    path = filmed_at(tmp_path, "12:00:02", **{"com.android.version": "14"})
+    assert rg.open_drive(path).start_unix_s == UNIX
+
+
+def test_a_join_by_the_cameras_clock_is_said_and_so_is_a_wrong_zone(tmp_path):
+    track = pl.DataFrame({"timestamp_s": [UNIX, UNIX + 1, UNIX + 2], "speed_kmh": 50})
+    drive = rg.open_drive(filmed_at(tmp_path, "12:00:00"), telemetry=track)
+    assert drive.telemetry["time_s"].to_list() == [0, 1, 2]
+    assert "first frame at 2024-05-01 12:00:00 UTC" in drive.notes.lines()[0]
+    local = filmed_at(tmp_path, "14:00:00")
+    with pytest.raises(rg.InputError, match=r"12:00:00 UTC and the scene at .* 14:00:00 UTC"):
+        rg.open_drive(local, telemetry=track).telemetry  # noqa: B018
+    drive = rg.open_drive(local, telemetry=track, start_time="2024-05-01T14:00:00+02:00")
+    assert (drive.telemetry["time_s"][0], drive.notes.lines()) == (0, [])
+
+
+def test_the_way_out_is_no_part_of_the_route_of_a_clip_from_the_way_back(video):
+    time_s = pl.Series(range(-100, 40))
+    track = pl.DataFrame({"time_s": time_s, "x_m": 0.0, "y_m": 500.0 - 10 * (time_s + 50).abs()})
+    north_m = rg.open_drive(video, telemetry=track).route.points_m[:, 1]
+    assert (north_m[0], north_m.max()) == (100, 100)
+
+
 def test_a_trackers_export_is_glasses_beside_a_scene_camera_or_else_the_scene(video, data):
     export = data / "trackers" / "pupil-cloud"
     alone = rg.open_drive(export)
@@ -122,6 +181,7 @@ def test_one_drives_stream_for_several_is_refused_but_a_route_may_be_shared(tmp_
     ("options", "message"),
     [
         ({"fov": 70}, "Did you mean fov_deg"),
+        ({"road_centre_px": (0.5, 0.4)}, "shares of the frame"),
         ({"fov_deg": 1.2}, "degrees, from 10 to 175"),
         ({"width_px": 640, "height_px": 480}, "recorded with height_px 48"),
         ({"road_centre_px": (960, 540)}, "outside the 64×48 frame"),

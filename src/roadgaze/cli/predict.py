@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from roadgaze.cli.options import with_batch, with_drives
+from roadgaze.core.errors import InputError
 
 if TYPE_CHECKING:
     from roadgaze.cli.batch import Batch, Tick
@@ -49,6 +50,11 @@ def run_predict(
     from roadgaze.render.prediction import DENSITIES, OVERLAY
 
     named = NamedModel.load(model, horizon_s)
+    if horizon_s is not None and named.model.horizon_s is None:
+        raise InputError(
+            f"{model} never sees the driver's gaze, so it takes no --horizon. To predict from "
+            "earlier gaze, add --model forecast."
+        )
     if model.startswith("maps:"):
         maps = Path(model.removeprefix("maps:"))
         batch.protect(maps, *maps.rglob(DENSITIES))

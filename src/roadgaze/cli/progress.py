@@ -76,7 +76,7 @@ class Progress:
         parts = [
             f"{int(100 * share):2d}%",
             f"{self._ended}/{self._drives} drives" if self._drives > 1 else "",
-            _rate((frames - first_frames) / (seconds - first_s)) if frames else "",
+            _rate((frames - first_frames) / (seconds - first_s)) if frames > first_frames else "",
             f"{timedelta(seconds=round(left_s))} left",
         ]
         state = "  ".join(filter(None, parts))

@@ -46,6 +46,11 @@ class Camera:
             raise InputError(f"traffic_side is 'right' or 'left', not {self.traffic_side!r}.")
         if self.road_centre_px is not None:
             x_px, y_px = self.road_centre_px
+            if 0 < max(x_px, y_px) <= 1:
+                raise InputError(
+                    f"The road centre ({x_px:g}, {y_px:g}) is in shares of the frame. Give it in "
+                    f"pixels: {x_px * self.width_px:.0f},{y_px * self.height_px:.0f}."
+                )
             if not (0 <= x_px <= self.width_px and 0 <= y_px <= self.height_px):
                 raise InputError(
                     f"The road centre ({x_px:g}, {y_px:g}) lies outside the "

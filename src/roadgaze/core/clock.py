@@ -55,18 +55,31 @@ def to_scene_time(
     return table.rows.with_columns(pl.col(times) + offset_s)
 
 
-def check_overlap(rows: pl.DataFrame, frame_times_s: Floats, *, source: str, stream: str) -> None:
-    """Refuse a stream that shares no time with the scene."""
+def check_overlap(
+    rows: pl.DataFrame,
+    frame_times_s: Floats,
+    *,
+    source: str,
+    stream: str,
+    start_unix_s: float | None = None,
+) -> None:
+    """Refuse a stream that shares no time with the scene, whose start may have joined the two."""
     if rows.is_empty():
         return
     first_s, last_s = rows["time_s"][0], rows["time_s"][-1]
     if "end_s" in rows.columns:
         last_s = max(last_s, rows["end_s"].max() or last_s)
     if first_s > frame_times_s[-1] + TOLERANCE_S or last_s < frame_times_s[0] - TOLERANCE_S:
+        dates = ""
+        if start_unix_s is not None:
+            dates = (
+                f" It starts at {spell(start_unix_s + first_s)} and the scene at "
+                f"{spell(start_unix_s)}. Many cameras keep local time; --start-time corrects that."
+            )
         raise InputError(
             f"{source} covers {first_s:.2f} to {last_s:.2f} s of scene time, but the scene covers "
             f"{frame_times_s[0]:.2f} to {frame_times_s[-1]:.2f} s. Check that they are from the "
-            f"same drive and time zone, or state --{stream}-offset SECONDS."
+            f"same drive and time zone, or state --{stream}-offset SECONDS.{dates}"
         )
 
 

@@ -19,6 +19,7 @@ from roadgaze.core.route import Route
 
 T = TypeVar("T")
 _TIMED = ("telemetry", "gaze", "objects", "labels")
+_TRACK_BEFORE_S = 10.0
 
 
 class Notes:
@@ -76,7 +77,7 @@ class Drive:
     - `labels` and `intersections`: supplied annotations, with the columns of `labels.csv` and
       `intersections.csv`.
     - `segments`: `name`, `start_s`, `end_s`.
-    - `route`: the one given, else the telemetry's own track.
+    - `route`: the one given, else the telemetry's own track from just before the first frame.
     - `mean_frame`: the RGB average of all frames, which calibrates a drive without video.
     - `targets`: ready-made ground-truth maps by name, for datasets that ship them.
     - `info`: `dataset`, `run`, `split`, `driver`, `weather`, `time_of_day`, `location`, or a
@@ -161,7 +162,11 @@ class Drive:
         )
 
     def _own_track(self) -> Route | None:
-        return None if self.telemetry is None else Route.from_track(self.telemetry)
+        track = self.telemetry
+        if track is not None and self.video is not None:
+            # A log that began long before may have passed the same place in the other direction.
+            track = track.filter(pl.col("time_s") >= self.video.times_s[0] - _TRACK_BEFORE_S)
+        return None if track is None else Route.from_track(track)
 
     def _table_times_s(self) -> Floats:
         if self.gaze is not None:

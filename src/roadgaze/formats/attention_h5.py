@@ -15,6 +15,7 @@ from roadgaze.core.errors import InputError, reading
 
 FORMAT_VERSION = 1
 _CHUNK_BYTES = 1 << 19
+_WRITE_BYTES = 1 << 21
 _READ_BYTES = 1 << 23
 
 
@@ -45,16 +46,24 @@ class _Disk(io.FileIO):
 
 
 class AttentionWriter:
-    """Appends blocks to an open file."""
+    """Appends blocks to an open file. Small ones are gathered, as each write costs HDF5 a ms."""
 
     def __init__(self, file: h5py.File, disk: _Disk) -> None:
         self._file, self._disk = file, disk
+        self._waiting: list[AttentionBlock] = []
 
     def write(self, block: AttentionBlock) -> None:
-        if not len(block):
-            return
-        self._append("time_s", block.time_s.astype(np.float64))
-        self._append("log_density", block.log_density.astype(np.float32, copy=False))
+        if len(block):
+            self._waiting.append(block)
+        if sum(each.log_density.nbytes for each in self._waiting) >= _WRITE_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        blocks, self._waiting = self._waiting, []
+        for name, dtype in (("time_s", np.float64), ("log_density", np.float32)) if blocks else ():
+            parts = [getattr(block, name) for block in blocks]
+            values = np.concatenate(parts) if len(parts) > 1 else parts[0]
+            self._append(name, values.astype(dtype, copy=False))
         self._disk.check()
 
     def _append(self, name: str, values: np.typing.NDArray[Any]) -> None:
@@ -74,7 +83,8 @@ def write_attention(path: Path, attributes: Mapping[str, Any]) -> Iterator[Atten
     """Open `path` for writing, with the format's version and `attributes` on its root."""
     with _Disk(path, "w+") as disk, h5py.File(disk, "w") as file:
         file.attrs.update({"format_version": FORMAT_VERSION, **attributes})
-        yield AttentionWriter(file, disk)
+        yield (writer := AttentionWriter(file, disk))
+        writer.flush()
     disk.check()
 
 

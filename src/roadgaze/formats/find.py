@@ -80,15 +80,15 @@ class _Finder:
         replaced = [role for role in OFFSET_ROLES if role in own and role in self._stated]
         own = {k: v for k, v in own.items() if k.removesuffix("_offset_s") not in replaced}
         options = merged(self._shared, own, self._stated)
-        files = [options[role] for role in TABLE_ROLES if role in options]
+        files = [options[r] for r in (*TABLE_ROLES, "glasses", "glasses_gaze") if r in options]
         if source := options.get("source") or options.pop("video", None):
             spec = _one_source(Path(source), options, place)
         elif files:
             spec = DriveSpec(name, files[0] if isinstance(files[0], Path) else Path(name), TABLES)
         else:
             raise InputError(
-                f"{place} names no video, source, telemetry, gaze or objects, so there is no "
-                "drive. A file that holds only settings goes with --settings."
+                f"{place} names no video, source, glasses, telemetry, gaze or objects, so there is "
+                "no drive. A file that holds only settings goes with --settings."
             )
         try:
             return with_options(replace(spec, name=options.get("name", name)), options)

@@ -3,14 +3,17 @@
 from dataclasses import replace
 
 from roadgaze.core.drive import Notes
+from roadgaze.core.errors import InputError
 from roadgaze.formats import trackers
 from roadgaze.formats.gaze import is_fixations_file
-from roadgaze.formats.readers import TABLES, read_recording
+from roadgaze.formats.readers import TABLES, find_recordings, read_recording
 from roadgaze.formats.spec import DriveSpec, StreamFile
 
 
 def with_gaze_placed(spec: DriveSpec) -> DriveSpec:
     """The spec in which `gaze` is the scene camera's, and `glasses_gaze` has its `glasses`."""
+    if spec.format == TABLES and "video" not in spec.streams:
+        spec = _through_glasses(spec)
     gaze, glasses = spec.streams.get("gaze"), spec.streams.get("glasses")
     if "glasses_gaze" in spec.streams:
         return spec if glasses else _moved(spec, "glasses_gaze", "glasses")
@@ -25,6 +28,35 @@ def with_gaze_placed(spec: DriveSpec) -> DriveSpec:
     if not _filmed_the_scene(exports[0], spec):
         return _moved(spec, "gaze", "glasses")
     return spec if gaze.offset_s is not None else _as_source(exports[0], spec)
+
+
+def recording_of_glasses(file: StreamFile) -> DriveSpec:
+    """The glasses' export or video, as a drive."""
+    found = find_recordings(file.path)
+    if len(found) != 1:
+        raise InputError(f"{file.path} is neither a tracker's export nor the glasses' video.")
+    return found[0]
+
+
+def _through_glasses(spec: DriveSpec) -> DriveSpec:
+    """A drive without a scene camera, in which any glasses take its place."""
+    streams = dict(spec.streams)
+    glasses, gaze = streams.pop("glasses", None), streams.pop("glasses_gaze", None)
+    if glasses is None and gaze is None:
+        return spec
+    if spec.options.get("glasses_offset_s"):
+        raise InputError(
+            f"The drive {spec.name} has no scene video, so its time counts from the glasses' "
+            "first frame and they take no offset. Give the other streams offsets instead."
+        )
+    camera = {**spec.camera, "mount": "head"}
+    if "glasses_fov_deg" in spec.options:
+        camera["fov_deg"] = spec.options["glasses_fov_deg"]
+    spec = replace(spec, camera=camera, streams={"gaze": gaze, **streams} if gaze else streams)
+    if glasses is None:
+        return spec
+    own = recording_of_glasses(glasses)
+    return replace(spec, source=own.source, format=own.format, options=own.options)
 
 
 def _exports(file: StreamFile) -> list[DriveSpec]:

@@ -9,12 +9,9 @@ from roadgaze.core.drive import Drive, Glasses, Notes
 from roadgaze.core.errors import InputError, reading
 from roadgaze.formats import images, video
 from roadgaze.formats.find import find_drives
-from roadgaze.formats.gaze_camera import with_gaze_placed
+from roadgaze.formats.gaze_camera import recording_of_glasses, with_gaze_placed
 from roadgaze.formats.options import DriveOptions, Location
-from roadgaze.formats.readers import (
-    find_recordings,
-    read_recording,
-)
+from roadgaze.formats.readers import read_recording
 from roadgaze.formats.spec import DriveSpec
 from roadgaze.formats.streams import with_streams
 
@@ -98,17 +95,15 @@ def _stated_camera(camera: Camera, stated: dict[str, object], spec: DriveSpec) -
 
 def _glasses(spec: DriveSpec, notes: Notes) -> Glasses:
     file, gaze = spec.streams["glasses"], spec.streams.get("glasses_gaze")
-    found = find_recordings(file.path)
-    if len(found) != 1:
-        raise InputError(f"{file.path} is neither a tracker's export nor the glasses' video.")
+    own = recording_of_glasses(file)
     camera: dict[str, object] = {"mount": "head"}
     if "glasses_fov_deg" in spec.options:
         camera["fov_deg"] = spec.options["glasses_fov_deg"]
-    head = _open(replace(found[0], camera=camera, streams={"gaze": gaze} if gaze else {}), notes)
+    head = _open(replace(own, camera=camera, streams={"gaze": gaze} if gaze else {}), notes)
     if head.gaze is None:
         raise InputError(f"{file.path} has no gaze. Give the glasses' gaze with --glasses-gaze.")
     offset_s = spec.options.get("glasses_offset_s", file.offset_s)
     # A video's own creation time is too coarse to join gaze by; a stated start is not.
-    if offset_s is None and spec.start_unix_s and head.start_unix_s and found[0].format != "video":
+    if offset_s is None and spec.start_unix_s and head.start_unix_s and own.format != "video":
         offset_s = head.start_unix_s - spec.start_unix_s
     return Glasses(head.camera, head.gaze, head.video, offset_s)

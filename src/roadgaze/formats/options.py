@@ -13,6 +13,7 @@ import polars as pl
 from roadgaze.core.areas import Area
 from roadgaze.core.camera import Camera
 from roadgaze.core.errors import InputError
+from roadgaze.core.route import Route
 from roadgaze.formats.dates import unix_s_of
 from roadgaze.formats.spec import DriveSpec, StreamFile
 
@@ -40,7 +41,7 @@ class DriveOptions(TypedDict, total=False):
     labels: Rows
     intersections: Rows
     segments: Rows
-    route: Rows
+    route: Rows | Route
     glasses: Location | None
     glasses_gaze: Rows
     glasses_fov_deg: float | None
@@ -83,6 +84,8 @@ def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
 def with_options(spec: DriveSpec, options: Mapping[str, Any]) -> DriveSpec:
     """The drive with these `DriveOptions`, which may also hold `<role>_columns` for one stream."""
     options = merged({"areas": spec.areas, "info": spec.info}, options)
+    if isinstance(options.get("route"), Route):
+        spec = replace(spec, route=options.pop("route"))
     streams = {
         role: _stream(role, spec.streams.get(role), options)
         for role in STREAM_ROLES

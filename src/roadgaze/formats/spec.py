@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from roadgaze.core.areas import Area
+from roadgaze.core.route import Route
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class DriveSpec:
     intersections or segments. `files` holds osm, annotations and reference. `camera` holds stated
     fields of `Camera`, and `options` what only one format needs, such as a clip's number.
     `start_unix_s` is the stated time of the first frame. `fault` is why a drive of a batch could
-    not be described; opening it raises that.
+    not be described; opening it raises that. `route` is one given as an object, not as a file.
     """
 
     name: str
@@ -48,3 +49,4 @@ class DriveSpec:
     options: Mapping[str, Any] = field(default_factory=dict)
     start_unix_s: float | None = None
     fault: str | None = None
+    route: Route | None = None

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from roadgaze.core.arrays import Floats
-from roadgaze.core.clock import TimedTable, check_overlap, to_scene_time
+from roadgaze.core.clock import TimedTable, check_overlap, spell, to_scene_time
 from roadgaze.core.drive import Drive
 from roadgaze.core.errors import reading
 from roadgaze.core.telemetry import EXPIRY_S
@@ -34,8 +34,12 @@ def with_streams(drive: Drive, spec: DriveSpec) -> Drive:
         if table.clock == "own":  # the other streams of the same file are on that clock too
             shift = partial(replace, offset_s=first.offset_s or 0.0)
             files = {r: shift(f) if f.path == first.path else f for r, f in files.items()}
-    streams |= {r: partial(_joined, r, file, drive, scene_times_s) for r, file in files.items()}
-    if "route" in spec.streams:
+    by_camera = spec.format == "video" and spec.start_unix_s is None
+    join = partial(_joined, drive=drive, scene_times_s=scene_times_s, by_camera=by_camera)
+    streams |= {role: partial(join, role, file) for role, file in files.items()}
+    if spec.route is not None:
+        streams["route"] = spec.route
+    elif "route" in spec.streams:
         streams["route"] = partial(read_route, spec.streams["route"], drive.notes)
     return drive.replace(**streams)
 
@@ -59,15 +63,22 @@ def _setting_the_clock(
 
 
 def _joined(
-    role: str, file: StreamFile, drive: Drive, scene_times_s: Callable[[], Floats]
+    role: str, file: StreamFile, drive: Drive, scene_times_s: Callable[[], Floats], by_camera: bool
 ) -> pl.DataFrame:
+    """`by_camera` says that the scene's start time is from the camera's own clock."""
     table = _read(role, file, drive)
     start = drive.start_unix_s
     rows = to_scene_time(table, stream=role, scene_start_unix_s=start, offset_s=file.offset_s)
     if role == "segments" or rows.is_empty() or len(scene_times_s()) < 2:
         return rows
     scene_s = scene_times_s()
-    check_overlap(rows, scene_s, source=table.source, stream=role)
+    joined_at = start if table.clock == "absolute" and file.offset_s is None else None
+    check_overlap(rows, scene_s, source=table.source, stream=role, start_unix_s=joined_at)
+    if by_camera and joined_at is not None:
+        drive.notes.add(
+            f"{table.source} was aligned by the camera's clock, which puts the first frame at "
+            f"{spell(joined_at)}. If that is off, give --start-time."
+        )
     first_s, last_s = rows["time_s"][0], rows["time_s"][-1]
     if role in _CONTINUOUS and max(first_s - scene_s[0], scene_s[-1] - last_s) > EXPIRY_S:
         drive.notes.add(

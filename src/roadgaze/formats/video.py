@@ -63,7 +63,7 @@ class VideoFile(Video):
             self._first_tick = None if self._by_order else first.pts
             self._tick_s = float(stream.time_base or 0)
             self.fps = _rate(stream, [p.dts if self._by_order else p.pts for p in head])
-            self.start_unix_s = _creation_unix_s({**stream.metadata, **container.metadata})
+            self.start_unix_s = _start_unix_s(container, stream)
             self._transposed, self._flip = _orientation(first)
             width = round(first.width * (stream.sample_aspect_ratio or 1))
         check_frame_size(width, first.height, path)
@@ -235,12 +235,15 @@ def _rate(stream: VideoStream, ticks: Iterable[int | None]) -> float:
     return next((rate for rate in stated if abs(rate / usual - 1) < 0.05), usual)
 
 
-def _creation_unix_s(tags: dict[str, str]) -> float | None:
+def _start_unix_s(container: InputContainer, stream: VideoStream) -> float | None:
+    tags = {**stream.metadata, **container.metadata}
     # Apple's tag is the start of the recording; its creation_time is when the file was exported.
     text = tags.get("com.apple.quicktime.creationdate") or tags.get("creation_time")
     with suppress(InputError):
         if text and (unix_s := unix_s_of(text)) >= _CLOCK_SET_UNIX_S:
-            return unix_s
+            # Android stamps a file as it closes it.
+            at_end = any(tag.startswith("com.android.") for tag in tags)
+            return unix_s - at_end * (container.duration or 0) / av.time_base
     return None
 
 

@@ -28,7 +28,7 @@ Artist = Callable[[Steps, AttentionBlock], None]
 def write_prediction(
     model: Model,
     drive: Drive,
-    folder: Path,
+    folder: str | Path,
     *,
     video: bool = True,
     tick: Callable[[int], None] = lambda frames: None,
@@ -38,6 +38,10 @@ def write_prediction(
     A drive with video gets `attention.mp4`, and a single image `attention.png` as well. A drive
     without video gets `attention.png` alone: its mean attention over its mean frame.
     """
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    if "gaze" in model.inputs and drive.gaze is None:
+        drive.notes.add(f"The drive has no gaze in the scene, so {model.name} predicts without it.")
     if drive.camera.traffic_side == "left":
         drive.notes.add(LEFT_HAND_TRAFFIC)
     artist = _mean_picture if drive.video is None else _overlay
