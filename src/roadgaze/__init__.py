@@ -1,9 +1,13 @@
 """Predict where a car driver looks, score such predictions and explain measured gaze."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+# ONNX Runtime reports usage over the network unless this is set before it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
     from roadgaze.context.labelling import label_drive as label_drive

@@ -1,5 +1,7 @@
 """The `roadgaze` command. Command modules import their heavy parts only when they run."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -41,6 +43,7 @@ def _version(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Exits with 0, with 2 for bad input, or with 1 if some drives failed."""
+    atexit.register(gc.freeze)  # or the last collection would walk every library's objects
     try:
         app(arguments, prog_name="roadgaze")
     except InputError as error:
