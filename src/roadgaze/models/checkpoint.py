@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from roadgaze.core.arrays import Floats
+from roadgaze.core.drive import Drive
 from roadgaze.core.errors import InputError, reading
 
 CARD_NAME = "model.json"
@@ -32,6 +33,16 @@ class Card:
     trained_on: Mapping[str, Sequence[str]] = field(default_factory=dict)
     provenance: Mapping[str, Any] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
+
+
+def trained_on(
+    drives: Iterable[Drive], earlier: Mapping[str, Sequence[str]] | None = None
+) -> dict[str, list[str]]:
+    """The drives' runs by dataset, with those that a model knew `earlier`, as a card lists them."""
+    runs = {dataset: set(names) for dataset, names in (earlier or {}).items()}
+    for drive in drives:
+        runs.setdefault(drive.info.get("dataset", ""), set()).add(drive.info.get("run", drive.name))
+    return {dataset: sorted(names) for dataset, names in runs.items()}
 
 
 def write_card(card: Card, folder: Path) -> None:
