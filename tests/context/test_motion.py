@@ -85,3 +85,14 @@ def test_drift_while_standing_is_no_motion():
 def test_lone_fixes_are_no_stops():
     telemetry = track(3000, hz=1).gather_every(60).select("time_s", "lat", "lon")
     assert label_drive(drive_of(telemetry)).labels["longitudinal"].count() == 0
+
+
+@pytest.mark.parametrize("hz", [10, 29, 50])
+def test_rounded_positions_add_no_braking_at_the_ends_of_a_steady_speed(hz):
+    telemetry = track(150, kmh=40, heading_deg=60, hz=hz)
+    fixes = telemetry.gather_every(hz).select("time_s", pl.col("lat", "lon").round(4))
+    rounded = telemetry.with_columns(
+        pl.Series(name, np.interp(telemetry["time_s"], fixes["time_s"], fixes[name]))
+        for name in ("lat", "lon")
+    )
+    assert longitudinal(rounded) == []

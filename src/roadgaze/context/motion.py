@@ -24,7 +24,7 @@ STOPPED_KMH = 1.0
 MEDIAN_S = 0.6
 _MEAN_S = 1.6
 _SPEED_TOLERANCE_KMH = 2.25
-_TRACK_SIGMA_S, _LONE_FIX_S = 1.2, 0.2
+_TRACK_SIGMA_S, _STAND_IN_S = 1.2, 0.5
 _DRIFT_M, _DRIFT_S = 3.0, 6.0
 _COURSE_FROM_KMH = 3.0
 _FASTEST_TURN_DPS, _GRIP_MS2 = 60.0, 6.0
@@ -60,7 +60,11 @@ def motion_of(telemetry: pl.DataFrame) -> Motion:
     read_s, read_kmh = readings(telemetry, "speed_kmh")
     speed_kmh = resampled(grid_s, read_s, _median(read_s, read_kmh))
     if np.isnan(speed_kmh).any():
-        speed_kmh = np.where(np.isnan(speed_kmh), _speed_from_track_kmh(position_m), speed_kmh)
+        track_kmh = _speed_from_track_kmh(position_m)
+        for start, stop in runs_of(np.isnan(speed_kmh) & known(track_kmh)):
+            # A moment of the track's rougher speed beside the logged one would read as braking.
+            if stop - start > _STAND_IN_S * RATE_HZ:
+                speed_kmh[start:stop] = track_kmh[start:stop]
     heading_deg = _heading_deg(grid_s, speed_kmh, *readings(telemetry, "heading_deg"))
     return Motion(grid_s, speed_kmh, _acceleration_ms2(speed_kmh), heading_deg, position_m, origin)
 
@@ -170,9 +174,6 @@ def _position_m(
 
 def _speed_from_track_kmh(position_m: Floats) -> Floats:
     velocity_ms = slope(smoothed(position_m, _TRACK_SIGMA_S * RATE_HZ)) * RATE_HZ
-    for start, stop in runs_of(known(velocity_ms)):
-        if stop - start < _LONE_FIX_S * RATE_HZ:
-            velocity_ms[start:stop] = np.nan
     window = int(_DRIFT_S * RATE_HZ)
     # A standing receiver wanders about but gets nowhere.
     headway_ms = np.hypot(*uniform_filter1d(np.nan_to_num(velocity_ms), window, axis=0).T)
