@@ -93,9 +93,17 @@ def test_labels_typed_by_hand(label, table):
     assert found == [("u_turn", 2.0, 3.5), ("turn_right", 18.0, 21.5)]
 
 
+@pytest.mark.parametrize("start_s", [2, 4])
+def test_a_span_within_another_loses_neither(label, start_s):
+    table = f"start_s,end_s,lateral,longitudinal\n2,9,,decelerate\n{start_s},6,u_turn,\n"
+    labels = pl.read_csv(label(labels=table)[1] / "labels.csv")
+    assert events(labels)[0] == ("u_turn", start_s, 5.5)
+    assert events(labels, "longitudinal", "maintain") == [("decelerate", 2, 8.5)]
+
+
 def test_an_added_intersection_gets_its_start_and_place_and_a_moved_one_moves(label):
     moved = texts(label()[1])["intersections"].replace("19.5,", "25.0,")
-    folder = label(intersections=moved + "8,Signalised,give way\n")[1]
+    folder = label(intersections=moved + "8,Signalised,give way\n" * 2)[1]
     assert pl.read_csv(folder / "intersections.csv").drop("lat", "lon").rows() == [
         (8.0, "signalized", "yield", 4.12, "straight"),
         (25.0, "unsignalized", "right_of_way", 18.5, "straight"),
@@ -114,6 +122,7 @@ def test_deleting_every_intersection_leaves_none(label):
     [
         ("labels", "time_s,lateral\n0,straight\n1,left\n", "row 3: lateral is 'left'. Use one of"),
         ("labels", "time_s,lateral\n1,straight\n1,u_turn\n", "row 3: another row labels 1 s"),
+        ("labels", "start_s,end_s,lateral\n1,9,straight\n4,5,u_turn\n", "row 3: another row"),
         ("labels", "time_s,action\n1,straight\n", "needs a column called lateral"),
         ("labels", "time_s,lateral\n900,straight\n901,straight\n", "scene covers"),
         ("labels", "start_s,end_s,lateral\n4,2,u_turn\n", "row 2: end_s is not after"),

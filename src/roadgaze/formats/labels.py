@@ -7,10 +7,17 @@ from dataclasses import replace
 import polars as pl
 
 from roadgaze.core.camera import Camera
-from roadgaze.core.clock import TimedTable
+from roadgaze.core.clock import TOLERANCE_S, TimedTable
 from roadgaze.core.drive import Notes
 from roadgaze.core.errors import InputError
-from roadgaze.core.labels import INTERSECTION_SCHEMA, LATERAL, LONGITUDINAL, PRIORITIES, TYPES
+from roadgaze.core.labels import (
+    INTERSECTION_SCHEMA,
+    LATERAL,
+    LONGITUDINAL,
+    PRIORITIES,
+    TYPES,
+    labels_at,
+)
 from roadgaze.formats.spec import StreamFile
 from roadgaze.formats.table import Table, column_name, read_table
 from roadgaze.formats.times import TIME_COLUMNS, time_column, timed
@@ -51,18 +58,18 @@ def read_labels(file: StreamFile, camera: Camera, notes: Notes) -> TimedTable:
     if "end_s" in table:
         columns.append(table.numbers("end_s"))
     read = timed(table, pl.DataFrame(columns).with_row_index(), notes)
-    _refuse_contradictions(table, read.rows)
-    if "end_s" in table and len(wrong := read.rows.filter(pl.col("end_s") <= pl.col("time_s"))):
-        raise InputError(f"{table.place(wrong['index'][0])}: end_s is not after the row's start.")
-    rows = read.rows.drop("index").unique("time_s", keep="last", maintain_order=True)
+    rows = read.rows
     if "end_s" in table and read.clock != "scene":
         raise InputError(f"{table.path}: end_s goes with time_s or start_s, in scene time.")
-    end_s = _ends_s(rows, 1 / camera.fps)
+    if "end_s" in table and len(wrong := rows.filter(pl.col("end_s") <= pl.col("time_s"))):
+        raise InputError(f"{table.place(wrong['index'][0])}: end_s is not after the row's start.")
+    distinct = rows.unique("time_s", keep="last", maintain_order=True)
+    end_s = _ends_s(distinct, 1 / camera.fps).gather(rows["time_s"].rle_id())
     if "end_s" in table:
         end_s = rows["end_s"].fill_null(end_s)
     elif end_s.is_infinite().any():
         notes.add(f"{table.path}: every row is a change, so each holds until the next one.")
-    return replace(read, rows=rows.with_columns(end_s=end_s))
+    return replace(read, rows=_without_overlaps(table, rows.with_columns(end_s=end_s)))
 
 
 def read_intersections(file: StreamFile, camera: Camera, notes: Notes) -> TimedTable:
@@ -85,7 +92,7 @@ def read_intersections(file: StreamFile, camera: Camera, notes: Notes) -> TimedT
     for fault, wrong in faults.items():
         if wrong.any():
             raise InputError(f"{table.place(rows.filter(wrong)['index'][0])}: {fault}")
-    return replace(read, rows=rows.drop("index"))
+    return replace(read, rows=rows.drop("index").unique(maintain_order=True))
 
 
 def words(table: Table, text: pl.Series, allowed: Sequence[str]) -> pl.Series:
@@ -102,16 +109,23 @@ def words(table: Table, text: pl.Series, allowed: Sequence[str]) -> pl.Series:
     return text.replace_strict(meanings, default=None, return_dtype=pl.String)
 
 
-def _refuse_contradictions(table: Table, rows: pl.DataFrame) -> None:
-    differs = pl.any_horizontal(
-        pl.col(name) != pl.col(name).shift() for name in _LABELS if name in rows
-    )
-    twice = rows.filter((pl.col("time_s").diff() == 0) & differs)
-    if len(twice):
-        raise InputError(
-            f"{table.place(twice['index'][0])}: another row labels {twice['time_s'][0]:g} s "
-            "differently. Delete one of them."
-        )
+def _without_overlaps(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
+    """Cut rows where they overlap, as a turn typed within a longer braking does."""
+    overlaps = pl.col("time_s") < pl.col("end_s").shift() - TOLERANCE_S
+    if not rows.select(overlaps.any()).item():
+        return rows.drop("index")
+    cuts_s = pl.concat([rows["time_s"], rows["end_s"]]).unique().sort()
+    parts = pl.DataFrame({"time_s": cuts_s[:-1], "end_s": cuts_s[1:]})
+    for name in rows.drop("index", "time_s", "end_s").columns:
+        spans = rows.drop_nulls(name).with_columns(pl.col("end_s").cum_max())
+        if len(twice := spans.filter(overlaps, pl.col(name) != pl.col(name).shift())):
+            raise InputError(
+                f"{table.place(twice['index'][0])}: another row labels {twice['time_s'][0]:g} s "
+                "differently. Shorten or delete one of them."
+            )
+        if len(spans):
+            parts = parts.with_columns(labels_at(spans, parts["time_s"].to_numpy())[name])
+    return parts
 
 
 def _ends_s(rows: pl.DataFrame, frame_s: float) -> pl.Series:
