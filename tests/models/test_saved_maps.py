@@ -73,7 +73,7 @@ def test_numbered_images(tmp_path, frames, numbers, options):
     [
         pytest.param(range(1, 41), "", "numbered 1 to 40.*maps:DIR,first=1", id="from-1-unstated"),
         pytest.param(range(40), ",first=1", "has frames 1 to 40", id="from-0-misstated"),
-        pytest.param(range(25), "", "numbered 0 to 24", id="too-few"),
+        pytest.param(range(25), "", "numbered 0 to 24.*start=15", id="too-few"),
         pytest.param(range(16, 39), "", "first=0 or first=1", id="both-ends-missing"),
         pytest.param(range(50), "", "numbered 0 to 49", id="too-many"),
         pytest.param([*range(9), *range(10, 40)], "", "8 is followed by 10", id="hole"),
@@ -98,13 +98,25 @@ def as_logs(maps):
     return np.log((maps + 0.1) / (maps + 0.1).sum(axis=(1, 2), keepdims=True))
 
 
+def with_a_size_in_each_name(folder):
+    for file in list(numbered(folder, range(40)).iterdir()):
+        file.rename(file.with_stem(f"{file.stem}_64x36"))
+
+
+def with_an_overlay(folder):
+    save_video(numbered(folder, range(40)) / "overlay.mp4", [marked(0)] * 40)
+
+
 @pytest.mark.parametrize(
     "save",
     [
         pytest.param(lambda at: numbered(at / "07", range(40)), id="folder"),
         pytest.param(lambda at: numbered(at / "7", range(40), suffix=".jpg"), id="unpadded-jpeg"),
         pytest.param(lambda at: numbered(at / "07", range(40), suffix=".npy"), id="array-each"),
+        pytest.param(with_a_size_in_each_name, id="other-numbers-in-names"),
+        pytest.param(with_an_overlay, id="a-video-beside-the-images"),
         pytest.param(lambda at: stacked(at / "07.npy", range(40)), id="array"),
+        pytest.param(lambda at: stacked(at / "m.npy", range(40), lambda m: m - 0.1), id="bicubic"),
         pytest.param(lambda at: stacked(at / "m.npy", range(40), lambda m: m[:, None]), id="n1hw"),
         pytest.param(lambda at: stacked(at / "07.npy", range(40), as_logs), id="log-densities"),
         pytest.param(lambda at: save_video(at / "07.mp4", map(marked, range(40))), id="video"),

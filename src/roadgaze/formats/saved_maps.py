@@ -62,10 +62,12 @@ def source_in(path: Path) -> Path | None:
     if (path / ATTENTION).is_file():
         return path / ATTENTION
     whole = [file for file in _files(path) if file.suffix.lower() in _WHOLE_SUFFIXES]
-    if len(whole) == 1 and not _is_one_map(whole[0]):
-        return whole[0]
     numbered = _numbered(path)
-    return path if numbered and _is_one_map(next(iter(numbered.values()))) else None
+    in_series = bool(numbered) and _is_one_map(next(iter(numbered.values())))
+    # A video beside a series of maps is most often an overlay for people to watch.
+    if len(whole) == 1 and not _is_one_map(whole[0]) and not (in_series and len(numbered) > 1):
+        return whole[0]
+    return path if in_series else None
 
 
 def read_series(source: Path, drive: Drive, numbering: Numbering) -> SavedSeries:
@@ -97,12 +99,16 @@ def _is_one_map(file: Path) -> bool:
 
 
 def _numbered(folder: Path) -> dict[int, Path]:
+    """Files by the number that varies most in their names, as the 7 of 0007_224x224.png."""
+    numbers = {
+        file: [*map(int, digits)]
+        for file in _files(folder)
+        if file.suffix.lower() in _NUMBERED_SUFFIXES and (digits := re.findall(r"\d+", file.stem))
+    }
+    variety = [len(set(column)) for column in zip(*map(reversed, numbers.values()), strict=False)]
     files: dict[int, Path] = {}
-    for file in _files(folder):
-        digits = re.findall(r"\d+", file.stem)
-        if file.suffix.lower() not in _NUMBERED_SUFFIXES or not digits:
-            continue
-        if (twin := files.setdefault(int(digits[-1]), file)) != file:
+    for file, own in numbers.items():
+        if (twin := files.setdefault(own[-1 - variety.index(max(variety))], file)) != file:
             raise InputError(f"{twin} and {file.name} have the same frame number. Keep one.")
     return dict(sorted(files.items()))
 
@@ -133,11 +139,15 @@ def _frames_of_numbers(numbers: Ints, folder: Path, drive: Drive, numbering: Num
     allowed = stride + _LOOKAHEAD_FRAMES if numbering.first is not None or certain else 0
     if frames[0] < 0 or not 0 <= short < allowed:
         fitting = numbers[-1] - count + 1
-        advice = f"first={fitting}" if 0 <= fitting <= numbers[0] else "first=0 or first=1"
+        advice = f"first={fitting}." if 0 <= fitting <= numbers[0] else "first=0 or first=1."
+        if (skipped := count - 1 - (len(numbers) - 1) * stride) > 0 and numbers[0] <= 1:
+            advice += (
+                f" If the model skips the first {skipped} frames, say start={skipped} instead."
+            )
         raise InputError(
             f"{folder}: the maps are numbered {numbers[0]} to {numbers[-1]}, but the drive "
             f"{drive.name} has frames {first} to {first + count - 1}. If they are its maps, "
-            f"state its first frame's number, as in maps:DIR,{advice}."
+            f"state its first frame's number, as in maps:DIR,{advice}"
         )
     return frames
 

@@ -30,6 +30,8 @@ from roadgaze.models.steps import steps_of
 
 FLOOR = 0.005
 """The share of each map's mass that is spread evenly, so that a zero costs a finite amount."""
+_UNDERSHOOT = 0.01
+"""Bicubic resizing dips below 0, by up to this share of a smooth map's peak."""
 _WIDTH_PX = 384
 _BLOCK_CELLS = 1 << 21
 _LEAST = {"first": 0, "start": 0, "stride": 1, "width": 2}
@@ -125,7 +127,9 @@ class SavedMaps(Model):
         if picture.dtype.kind != "u" and not np.isnan(values).all():
             if values.max() <= 0 and abs(np.exp(values).sum() - 1) < 0.01:
                 values = np.exp(values)
-            elif not 0 <= values.min() <= values.max() < math.inf:
+            elif -_UNDERSHOOT * values.max() <= values.min() and values.max() < math.inf:
+                values = np.maximum(values, 0)
+            else:
                 raise InputError(
                     f"{place}: the map has negative, infinite or missing values. Save maps that "
                     "are 0 or more, or log densities."
