@@ -43,6 +43,15 @@ def test_speed_is_read_as_metres_a_second_on_the_clips_clock(tmp_path):
     assert telemetry.select("time_s", "speed_kmh").rows() == [(0.5, 36), (1.5, 36)]
 
 
+def test_minus_one_is_the_phones_word_for_no_reading(tmp_path):
+    fixes = [{**FIX, "timestamp": 0, "course": -1}, {**FIX, "timestamp": 1000, "speed": -1}]
+    record = json.dumps({"startTime": 0, "endTime": 1000, "locations": fixes})
+    (download(tmp_path, [("test", 9)]) / "test" / "gps_jsons" / "9.json").write_text(record)
+    drive = rg.open_drive(tmp_path)
+    assert drive.telemetry.select("speed_kmh", "heading_deg").rows() == [(36, None), (None, 265)]
+    assert not drive.notes.lines()
+
+
 def test_gaze_maps_are_cut_to_the_clips_band_of_the_screen(tmp_path):
     maps = rg.open_drive(download(tmp_path, [("test", 9)])).targets["gazemap"]
     grey = next(maps.frames()).grey().astype(float)

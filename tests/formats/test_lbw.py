@@ -18,13 +18,13 @@ def download(root, name, points):
     for frame, point in points.items():
         (root / name / "scene_ims" / f"{frame:08d}_scene.png").write_bytes(BLANK_PNG)
         if point is not None:
-            lines = f"Gaze_Loc_2D: {point}\nGaze_Loc_3D: [-0.92, 0.31, -5.61]\n"
+            lines = f"Gaze_Loc_2D: {point}\nGaze_Loc_3D: [-0.92  0.31 -5.61]\n"
             (root / name / "gaze_info" / f"{frame:08d}_gaze.txt").write_text(lines)
     return root / name
 
 
 def test_frames_and_gaze_are_timed_by_their_numbers(tmp_path):
-    points = {34: "[403 431]", 37: "[412.5, 338.]", 40: None, 184: "[ -20  550]"}
+    points = {34: "[403, 431]", 37: "[412.5, 338.]", 40: None, 184: "[ -20  550]"}
     drive = rg.open_drive(download(tmp_path, "Subject22_1_data", points))
     assert (drive.camera.size_wh, drive.camera.fps) == ((942, 489), 5)
     assert (drive.info["split"], drive.info["driver"]) == ("test", "Subject22")

@@ -27,6 +27,7 @@ DATASET = "BDD-A"
 _SPLITS = {"training": "train", "validation": "validation", "test": "test"}
 _CLIPS, _MAPS, _GPS = "camera_videos", "gazemap_videos", "gps_jsons"
 _SCREEN_ROWS, _CLIP_TOP, _CLIP_ROWS = 768, 91, 576
+_NO_READING = -1.0
 _GPS_FIELDS = {"speed": "speed_kmh", "course": "heading_deg", "latitude": "lat", "longitude": "lon"}
 
 
@@ -133,6 +134,7 @@ def _gps(path: Path, notes: Notes) -> pl.DataFrame | None:
         start_ms = float(record.get("startTime", fixes["timestamp"][0]))
     except (KeyError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{path} needs a list of locations, each with a timestamp.") from error
+    fixes = fixes.with_columns(pl.col("speed", "course").replace(_NO_READING, None))
     rows = fixes.rename(_GPS_FIELDS).select(
         ((pl.col("timestamp") - start_ms) / 1000).alias("time_s"),
         pl.col("speed_kmh") * 3.6,  # in m/s, though the dataset's README says km/h
