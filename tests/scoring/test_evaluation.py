@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -135,10 +137,21 @@ def test_a_paired_difference_is_sure_where_each_score_alone_is_not():
     assert (paired["low"], paired["high"]) == pytest.approx((1, 1), abs=0.002)
 
 
-def test_one_drive_gives_no_interval_and_says_so():
-    result = evaluate(drives(1), "prior")
-    assert result.scores["low"].is_null().all()
-    assert any("One drive gives no interval" in line for line in result.method.warnings())
+@pytest.mark.parametrize("average", ["frames", "drives"])
+def test_one_drive_resamples_stretches_of_time_and_never_frames(average):
+    rests = np.repeat(wandering(100)[::10], 50, axis=0)
+    drive = drive_of(rests, camera=replace(CAMERA, fps=5.0))
+    result = evaluate(drive, "prior", metrics="ll", average=average)
+    each = result.frames["ll"].to_numpy()[::50]
+    value, low, high = result.scores.select("value", "low", "high").row(0)
+    assert value == pytest.approx(each.mean()) == result.drives["value"].item()
+    assert high - low == pytest.approx(2 * 2.262 * each.std(ddof=1) / 10**0.5, rel=0.1)
+    assert result.slices.select("resampled", "few").row(0) == ("stretches", False)
+    assert any("between drives" in line for line in result.method.warnings())
+
+
+def test_a_drive_too_short_for_two_stretches_has_no_interval():
+    assert evaluate(drives(1), "prior").scores["low"].is_null().all()
 
 
 def test_the_prior_is_the_training_drives_own_or_marked_foreign():

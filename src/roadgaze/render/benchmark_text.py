@@ -19,7 +19,7 @@ from roadgaze.scoring.tally import ALL
 
 Row = Mapping[str, Any]
 _MOST_COLUMNS = 3
-FEW = f"† rests on fewer than {FEW_UNITS} events or drives, so take its scores as rough."
+FEW = f"† rests on fewer than {FEW_UNITS} events, drives or stretches, so take its scores as rough."
 
 
 @dataclass(frozen=True)

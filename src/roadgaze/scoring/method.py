@@ -61,7 +61,10 @@ class Method:
             + (f"; left out: {left_out}" if left_out else ""),
             "Average": "frames are pooled" if self.average == "frames" else "of the drives' means",
             "Intervals": "95%, from resampling drives, or a scenario's events if under ten "
-            "drives have it",
+            "drives have it"
+            if len(self.drives) > 1
+            else "95%, from resampling a scenario's events, or up to ten stretches of the drive, "
+            "each of 10 s or more",
         }
         if at_points := [name for name in self.metrics if METRICS[name].needs == "points"]:
             facts["Frames"] += (
@@ -114,7 +117,7 @@ class Method:
                 f"gaze of the last {self.recipe.past_s:g} s, which their horizon lets them see."
             )
         if len(self.drives) == 1:
-            lines.append("One drive gives no interval overall: its frames are not independent.")
+            lines.append("Intervals from one drive say nothing of how scores vary between drives.")
         return lines
 
 

@@ -15,6 +15,7 @@ from roadgaze.scoring.intervals import FEW_UNITS, resampled_mean
 from roadgaze.scoring.protocol import METRICS
 from roadgaze.scoring.tally import ALL, CONDITIONS, Tally
 
+_SUMS = ("totals", "counts")
 _ESTIMATE = {"value": pl.Float64, "low": pl.Float64, "high": pl.Float64, "frames": pl.Int64}
 _SCORES = {"model": pl.String, "slice": pl.String, "metric": pl.String, **_ESTIMATE}
 _DIFFERENCES = {"model": pl.String, "versus": pl.String, **_SCORES}
@@ -33,6 +34,7 @@ def tables(
     tallies: Sequence[Tally], models: Sequence[str], average: str
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     """The scores, the difference of each model from each one before it, and the slices' sizes."""
+    average = "frames" if len(tallies) == 1 else average
     slices = [_gathered(name, tallies, average) for name in _slice_names(tallies)]
     scores: list[tuple[Any, ...]] = []
     differences: list[tuple[Any, ...]] = []
@@ -62,7 +64,7 @@ def drive_means(tallies: Sequence[Tally], models: Sequence[str]) -> pl.DataFrame
         (tally.drive, model, metric, total / count, count)
         for tally in tallies
         for model, totals, counts in zip(
-            models, tally.slices[ALL]["totals"][0], tally.slices[ALL]["counts"][0], strict=True
+            models, *(np.sum(tally.slices[ALL][key], axis=0).tolist() for key in _SUMS), strict=True
         )
         for metric, total, count in zip(tally.metrics, totals, counts, strict=True)
         if count
@@ -78,21 +80,25 @@ def _slice_names(tallies: Sequence[Tally]) -> Iterator[str]:
 
 
 def _gathered(name: str, tallies: Sequence[Tally], average: str) -> _Slice:
-    """A slice's units: drives, since a drive's events are alike, or events if drives are few."""
+    """A slice's units: drives, since a drive's events are alike, or events if drives are few.
+
+    Stretches of time say nothing of other drives, so they serve only where there is no other.
+    """
     parts = [tally.slices[name] for tally in tallies if name in tally.slices]
-    totals, counts = ([np.array(part[key]) for part in parts] for key in ("totals", "counts"))
+    totals, counts = ([np.array(part[key]) for part in parts] for key in _SUMS)
     events = sum(int(count.any(axis=(1, 2)).sum()) for count in counts)
     drives = sum(bool(count.any()) for count in counts)
-    by_event = name in SLICE_NAMES and drives < FEW_UNITS and average == "frames"
+    scenario = name in SLICE_NAMES
+    by_event = (drives < FEW_UNITS and average == "frames") if scenario else len(tallies) == 1
     if not by_event:
         totals, counts = ([a.sum(axis=0, keepdims=True) for a in each] for each in (totals, counts))
     facts = {
         "slice": name,
         "frames": sum(sum(part["frames"]) for part in parts),
-        "events": sum(len(part["frames"]) for part in parts) if name in SLICE_NAMES else None,
+        "events": sum(len(part["frames"]) for part in parts) if scenario else None,
         "scored_frames": int(np.concatenate(counts).sum(axis=0).max()),
         "scored_drives": drives,
-        "resampled": "events" if by_event else "drives",
+        "resampled": ("events" if scenario else "stretches") if by_event else "drives",
         "few": (events if by_event else drives) < FEW_UNITS,
     }
     return _Slice(facts, np.concatenate(totals), np.concatenate(counts))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,14 @@ from roadgaze.core.arrays import Floats
 from roadgaze.core.drive import Drive
 from roadgaze.core.errors import InputError
 from roadgaze.scoring.frames import score_frames
+from roadgaze.scoring.intervals import FEW_UNITS
 from roadgaze.scoring.protocol import Protocol
 from roadgaze.scoring.targets import target_of
 
 ALL = "all"
 CONDITIONS = ("weather", "time_of_day", "location", "driver")
+_SHORTEST_STRETCH_S = 10.0
+"""Gaze and scores drift slowly, so a drive is cut into few stretches, each as long as can be."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,8 @@ class Tally:
     """A drive's part in a benchmark, in values that JSON can hold.
 
     `slices[name]` has, for each event, its `frames` before exclusions, and the `totals` and
-    `counts` (models, metrics) of its scores. `all` and a condition are one event: the drive.
+    `counts` (models, metrics) of its scores. For `all` and a condition, the events are the drive's
+    stretches of time.
     """
 
     drive: str
@@ -62,7 +67,7 @@ def tally_drive(
             f"The drive {drive.name} has nothing to score: every frame's target is blank. Check "
             "its gaze with `roadgaze inspect`."
         )
-    events = dict.fromkeys([ALL, *_conditions(drive)], ((0, count),)) | {
+    events = dict.fromkeys([ALL, *_conditions(drive)], _stretches(drive.frame_times_s)) | {
         name: tuple(map(tuple, part.events.tolist()))
         for name, part in scenario_slices(labelling).items()
     }
@@ -83,6 +88,11 @@ def tally_drive(
         worst=[asdict(frame) for frame in scores.worst.frames()],
     )
     return tally, scores.table()
+
+
+def _stretches(times_s: Floats) -> tuple[tuple[int, ...], ...]:
+    count = int(np.clip(round(np.ptp(times_s)) // _SHORTEST_STRETCH_S, 1, FEW_UNITS))
+    return tuple(pairwise(len(times_s) * number // count for number in range(count + 1)))
 
 
 def _conditions(drive: Drive) -> Iterator[str]:
