@@ -31,14 +31,8 @@ def measure(scratch: Path) -> Iterator[Row]:
     target = maps.draw(frames[:1])[0]
     density = np.exp(bundled_prior().log_density)
     prediction = blur(density, maps.recipe, size_wh=maps.size_wh, grid_wh=maps.size_wh)
-    four = (metrics.kld, metrics.cc, metrics.sim, metrics.nss_weighted)
-    yield Row(
-        "KLD, CC, SIM and NSS at 1080p",
-        best_s(lambda: [metric(prediction=prediction, target=target) for metric in four], 7),
-        "plain NumPy and SciPy",
-        best_s(lambda: _plain(prediction, target), 7),
-        target=4,
-    )
+    yield _four_metrics(prediction, target, 4)
+    yield _four_metrics(prediction.astype(float), target.astype(float), None)
     seconds = best_s(lambda: evaluate(open_run(data(), 35), "lite"), 1)
     yield Row("rg.evaluate, lite and prior, 1 run", seconds, "limit", _LIMIT_S_A_RUN)
     for runs, count in (("38-39", 2), ("38-56", 19)):
@@ -48,6 +42,17 @@ def measure(scratch: Path) -> Iterator[Row]:
         yield Row(
             what, seconds, "limit", _LIMIT_S_A_RUN * count, 1 if count == 19 else None, peak_mb
         )
+
+
+def _four_metrics(prediction: np.ndarray, target: np.ndarray, aim: float | None) -> Row:
+    four = (metrics.kld, metrics.cc, metrics.sim, metrics.nss_weighted)
+    return Row(
+        f"KLD, CC, SIM and NSS at 1080p, {target.dtype}",
+        best_s(lambda: [metric(prediction=prediction, target=target) for metric in four], 7),
+        "plain NumPy and SciPy",
+        best_s(lambda: _plain(prediction, target), 7),
+        aim,
+    )
 
 
 def _filtered(maps: TruthMaps, frame: int) -> np.ndarray:

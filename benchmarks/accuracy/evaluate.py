@@ -66,6 +66,22 @@ def resolution_gaps(drives: list[rg.Drive], recipe: str, step: int) -> dict[str,
     return dict(gaps.group_by("metric", maintain_order=True).max().rows())
 
 
+def against_itself(maps: TruthMaps, step: int) -> list[float]:
+    """DR(eye)VE's KLD of a gaze map against itself, for ε = 1.19e-7 and 1e-4.
+
+    The map is the one whose first value is nearest Table V's, so only the second is a check.
+    """
+    pairs = (
+        [
+            float(metrics.kld_dreyeve(prediction=picture, target=picture, epsilon=epsilon))
+            for epsilon in (metrics.FLOAT32_EPSILON, 1e-4)
+        ]
+        for frame in np.flatnonzero(maps.drawn())[::step]
+        for picture in maps.draw([frame])
+    )
+    return min(pairs, key=lambda pair: abs(pair[0] + 0.029013))
+
+
 def main() -> None:
     errors = [mean_map_error(data(), run) for run in range(1, 13)]
     print(
@@ -81,6 +97,8 @@ def main() -> None:
             )
             print(f"Table V, {name}, {metric.__name__}:", *(f"{value:z.4f}" for value in values))
     drives = [open_run(data(), run) for run in (35, 36, 37)]
+    itself = against_itself(TruthMaps.of(drives[0], "scout-release"), step=25)
+    print("Table V, a gaze map against itself, kld_dreyeve: {:.4f} {:.4f}".format(*itself))
     for recipe in RECIPES:
         gaps = resolution_gaps(drives, recipe, step=150)
         print(f"128×72 against 1080p, {recipe}:", *(f"{n} {gap:.4f}" for n, gap in gaps.items()))

@@ -89,6 +89,12 @@ def main() -> None:
     parts = {"ids divisible by 4": tuned, "the others": others, "all": tuned + others}
     fixes = (d.replace(telemetry=d.telemetry.select("time_s", "lat", "lon")) for d in drives)
     parts["all, positions only"] = junction_counts(fixes)
+    parts["all, moved 3.3 m in each of four directions"] = junction_counts(
+        d.replace(telemetry=d.telemetry.with_columns(pl.col(name) + sign * step_deg))
+        for name, step_deg in (("lat", 3e-5), ("lon", 3.8e-5))
+        for sign in (1, -1)
+        for d in drives
+    )
     print(
         pl.DataFrame([{"BDD-A": name, **counts} for name, counts in parts.items()])
         .with_columns(
