@@ -20,6 +20,7 @@ from roadgaze.formats.open import open_drive
 from roadgaze.geometry.flow import motion_named
 from roadgaze.simulate import Scenario, simulate
 from roadgaze.simulate.glasses import GlassesVideo, Wearer
+from roadgaze.simulate.sensors import _blocked
 from roadgaze.truth.pipeline import ground_truth
 from roadgaze.truth.tracing import trace_points
 
@@ -94,7 +95,12 @@ def tracing_errors_px(scenario: Scenario) -> Floats:
         margin_px = size_wh[0] / 100
         hidden = (last_px[:, None] > low - margin_px) & (last_px[:, None] < high + margin_px)
         seen &= ~hidden.all(axis=2).any(axis=1) & ((last_px > 0) & (last_px < size_wh)).all(axis=1)
-    first_px, last_px = first_px[seen], last_px[seen]
+        # A house's wall does not move as the ground behind it does.
+        view = simulation._view(scenario.start_s + time_s)
+        ground_m = view.ground_m(last_px)[:, :2]
+        seen &= ~_blocked(view.position_m[None], ground_m, simulation._town.walls_m)
+    # The simulator puts a pixel's centre at a whole number, and tracing puts its corner there.
+    first_px, last_px = first_px[seen] + 0.5, last_px[seen] + 0.5
     frame = np.repeat([0, FRAMES], len(first_px))
     paths = trace_points(
         simulation.drive.video, frame, np.r_[first_px, last_px], before=FRAMES, after=FRAMES
@@ -117,8 +123,8 @@ def forward_backward_px(video: Video) -> Floats:
 
 
 def _spread(errors_px: Floats) -> str:
-    median, high = np.percentile(errors_px, [50, 90])
-    return f"median {median:.1f} px, 90% below {high:.1f}, {np.mean(errors_px <= 5):.0%} within 5"
+    median, high = np.percentile(errors_px, [50, 95])
+    return f"median {median:.1f} px, 95% below {high:.1f}, {np.mean(errors_px <= 5):.1%} within 5"
 
 
 def main() -> None:
@@ -138,8 +144,10 @@ def main() -> None:
         except InputError:
             print(f"glasses of {other.name} on {drive.name}: refused")
     for size_wh in ((960, 540), (1920, 1080)):
-        scenarios = (Scenario(size_wh=size_wh, start_s=start_s) for start_s in (3, 7, 10.8, 17))
-        print("tracing at", size_wh, _spread(np.concatenate([*map(tracing_errors_px, scenarios)])))
+        # The flow's settings were chosen in another town, and on other stretches.
+        town = Scenario(size_wh=size_wh, seed=3, turn="left")
+        errors_px = [tracing_errors_px(replace(town, start_s=at_s)) for at_s in (1, 6, 11.5, 15)]
+        print("tracing at", size_wh, _spread(np.concatenate(errors_px)))
 
 
 if __name__ == "__main__":

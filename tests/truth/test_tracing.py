@@ -29,6 +29,26 @@ def test_points_follow_a_pan_both_ways(flow):
     assert np.abs(paths - truth).max() < 1
 
 
+def test_points_follow_a_surface_that_stretches_as_it_nears():
+    picture, centre_px = texture((480, 270)), np.array([239.5, 59.5])
+    gains = np.array([1.04, 1.08]) ** np.arange(13)[:, None]
+    warps = (np.c_[np.diag(gain), centre_px * (1 - gain)] for gain in gains)
+    clip = Clip(cv2.warpAffine(picture, warp, (480, 270), flags=cv2.INTER_CUBIC) for warp in warps)
+    from_centre_px = np.random.default_rng(0).uniform((-80, 10), (80, 60), (50, 2))
+    start_px = centre_px + 0.5 + from_centre_px
+    paths = trace_points(clip, np.zeros(50, int), start_px, before=0, after=12)
+    errors_px = np.hypot(*(paths[:, 12] - start_px - from_centre_px * (gains[12] - 1)).T)
+    assert errors_px.max() < 1.25  # 5 px at 1080p
+
+
+@pytest.mark.parametrize("size_wh", [(480, 270), (40, 30), (1000, 60), (90, 700)], ids=str)
+def test_a_still_point_stays_put_in_a_corner_of_any_frame(size_wh):
+    clip = Clip([cv2.resize(texture((480, 270)), size_wh)] * 3)
+    for point_px in ([0, 0], np.subtract(size_wh, 1)):
+        paths = trace_points(clip, np.array([1]), np.array([point_px], float), before=1, after=1)
+        assert paths[0] == pytest.approx(np.tile(point_px, (3, 1)), abs=0.1)
+
+
 def test_a_path_ends_with_the_picture_and_with_the_video():
     paths = trace_points(panning(8), np.array([2]), np.array([[460.0, 130]]), before=4, after=7)
     assert np.flatnonzero(np.isfinite(paths[0, :, 0])).tolist() == [2, 3, 4, 5, 6, 7]
@@ -54,8 +74,8 @@ def test_a_map_stays_on_what_was_seen_and_a_mirror_stays_put(recipe):
 @pytest.mark.parametrize("start_s", [3, 10.8], ids=["straight", "turning"])
 def test_points_stay_within_5_px_of_the_simulators_motion(start_s):
     errors_px = tracing_errors_px(Scenario(start_s=start_s))
-    assert np.median(errors_px) < 2
-    assert np.percentile(errors_px, 80) < 5
+    assert np.median(errors_px) < 1
+    assert np.percentile(errors_px, 90) < 5
 
 
 def test_raft_runs_from_a_file_of_weights(tmp_path):

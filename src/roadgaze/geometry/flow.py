@@ -16,6 +16,7 @@ from roadgaze.geometry.homography import level_contrast, refine, scaling, transf
 
 _DIS_PX, _RAFT_PX, _HOMOGRAPHY_PX = 480, 960, 640
 _DIS_MARGIN_PX, _DIS_RIM_PX = 48, 16
+_ROUGH_BOX = (21, 21)
 _RAFT_UPDATES = 20
 _INVERSION_STEPS = 3
 
@@ -125,16 +126,32 @@ class _LocalFlow:
             self._compute(np.zeros(2, int), self._size)
 
     def _compute(self, low: Ints, high: Ints) -> None:
-        dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
-        dis.setFinestScale(0)
-        dis.setGradientDescentIterations(8)
-        dis.setVariationalRefinementIterations(3)
-        dis.setVariationalRefinementAlpha(60)  # carries the road's motion along its plain lines
         parts = (p[low[1] : high[1], low[0] : high[0]].copy() for p in self._pictures)
-        self._field = _Field(dis.calc(*parts, None), self._scale)  # type: ignore[call-overload]
+        self._field = _Field(_stretching_flow(*parts), self._scale)
         self._corner_px = low / self._scale
         self._low_px = np.where(low > 0, low + _DIS_RIM_PX, -np.inf) / self._scale
         self._high_px = np.where(high < self._size, high - _DIS_RIM_PX, np.inf) / self._scale
+
+
+def _stretching_flow(first: Pixels, second: Pixels) -> Floats:
+    """DIS in two rounds: it only shifts patches, and the road stretches as it comes nearer.
+
+    So a rough flow takes the stretch out of the second picture, and a fine one finds the rest.
+    """
+    rough = cv2.blur(_dis_flow(first, second, halvings=1), _ROUGH_BOX)
+    rows, columns = np.indices(first.shape, np.float32, sparse=True)
+    where = rough[..., 0] + columns, rough[..., 1] + rows
+    unstretched = cv2.remap(second, *where, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    return cast(Floats, rough + _dis_flow(first, cast(Pixels, unstretched), halvings=0))
+
+
+def _dis_flow(first: Pixels, second: Pixels, *, halvings: int) -> Floats:
+    dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+    dis.setFinestScale(halvings)
+    dis.setGradientDescentIterations(8)
+    dis.setVariationalRefinementIterations(3)
+    dis.setVariationalRefinementAlpha(60)  # carries the road's motion along its plain lines
+    return cast(Floats, dis.calc(first, second, None))  # type: ignore[call-overload]
 
 
 def _dis(size_wh: tuple[int, int]) -> Motion:
