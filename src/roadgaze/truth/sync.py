@@ -6,15 +6,16 @@ frame of any other moment also differs by the parallax of driving on, so it fits
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations, cycle, islice
 from typing import Literal
 
 import numpy as np
 
-from roadgaze.core.arrays import Floats, Ints
+from roadgaze.core.arrays import Floats, Ints, Pixels
 from roadgaze.core.errors import InputError
-from roadgaze.geometry.homography import Fit, level_contrast, match, refine
-from roadgaze.truth.views import View, nearest_frame
+from roadgaze.geometry.homography import Features, Fit, level_contrast, match, refine
+from roadgaze.truth.views import View, map_ahead, nearest_frame
 
 _NEAR_S = 2.5
 _KEY_EVERY_S = 0.5
@@ -61,6 +62,20 @@ class _Anchor:
         return self.scene_s - self.glasses_s
 
 
+@dataclass(frozen=True, eq=False)
+class _Probe:
+    """A frame of the glasses, ready to be compared with the scene."""
+
+    time_s: float
+    features: Features
+    picture: Pixels
+
+    @classmethod
+    def of(cls, glasses: View, index: int) -> "_Probe":
+        grey = glasses.grey(index)
+        return cls(glasses.times_s[index], glasses.features(index, grey), level_contrast(grey))
+
+
 def align(glasses: View, scene: View, *, names: tuple[object, object]) -> Alignment:
     """The offset and drift on which several moments agree. Without such evidence, an error."""
     tried: list[_Anchor] = []
@@ -88,19 +103,24 @@ def _seeds(glasses: View, scene: View) -> Iterator[_Anchor]:
     yield from _search(glasses, scene, _spread(glasses, 0, np.inf, int(count)), np.inf)
 
 
-def _search(glasses: View, scene: View, probes: list[int], until_s: float) -> Iterator[_Anchor]:
+def _search(glasses: View, scene: View, frames: list[int], until_s: float) -> Iterator[_Anchor]:
     """Look for each probe in the scene's key frames, then time the best finds exactly."""
-    sources = dict(glasses.each_features(probes))
-    best: dict[int, tuple[Fit, int]] = {}
+    probes = list(_probes(glasses, frames))
+    best: dict[_Probe, tuple[Fit, int]] = {}
     keys = _keys(scene)
     for key, target in scene.each_features(keys[scene.times_s[keys] <= until_s].tolist()):
-        for probe, source in sources.items():
-            fit = match(source, target)
+        for probe in probes:
+            fit = match(probe.features, target)
             if fit is not None and (probe not in best or fit.score > best[probe][0].score):
                 best[probe] = fit, key
     ranked = sorted(best.items(), key=lambda item: -item[1][0].score)
-    anchors = (_sharpest(glasses, probe, scene, key, fit.matrix) for probe, (fit, key) in ranked)
+    anchors = (_sharpest(probe, scene, key, fit.matrix) for probe, (fit, key) in ranked)
     return islice(filter(None, anchors), _SEEDS)
+
+
+def _probes(glasses: View, frames: list[int]) -> Iterator[_Probe]:
+    """The glasses' side of the work, done beside the caller's work on the scene."""
+    return map_ahead(partial(_Probe.of, glasses), frames, threads=1)
 
 
 def _confirmed(glasses: View, scene: View, seed: _Anchor) -> Alignment | None:
@@ -117,22 +137,22 @@ def _follow(glasses: View, scene: View, seed: _Anchor, density: int) -> list[_An
     first_s = max(0, _FLANK_S - seed.offset_s)
     last_s = min(glasses.times_s[-1], scene.times_s[-1] - _FLANK_S - seed.offset_s)
     count = np.clip((last_s - first_s) / _PROBE_EVERY_S, _PROBES, _MOST_PROBES)
-    probes = _spread(glasses, first_s, last_s, density * int(count))
+    frames = _spread(glasses, first_s, last_s, density * int(count))
     # Drift adds up away from the seed, so distant probes are taken from the seed outwards.
-    split = int(glasses.times_s[probes].searchsorted(seed.glasses_s - _PROBE_EVERY_S))
+    split = int(glasses.times_s[frames].searchsorted(seed.glasses_s - _PROBE_EVERY_S))
     anchors = []
-    for side in (probes[split:], probes[:split][::-1]):
+    for side in (frames[split:], frames[:split][::-1]):
         offsets_s = [seed.offset_s] * 2
         # Each climb starts off the mark, or any ripple in the fit would seem to confirm the seed.
-        for probe, nudge_s in zip(side, cycle(_NUDGES_S), strict=False):
-            expected_s = glasses.times_s[probe] + np.median(offsets_s[-3:]) + nudge_s
-            if anchor := _anchor_near(glasses, probe, scene, expected_s):
+        for probe, nudge_s in zip(_probes(glasses, side), cycle(_NUDGES_S), strict=False):
+            expected_s = probe.time_s + np.median(offsets_s[-3:]) + nudge_s
+            if anchor := _anchor_near(probe, scene, expected_s):
                 anchors.append(anchor)
                 offsets_s.append(anchor.offset_s)
     return anchors
 
 
-def _anchor_near(glasses: View, probe: int, scene: View, expected_s: float) -> _Anchor | None:
+def _anchor_near(probe: _Probe, scene: View, expected_s: float) -> _Anchor | None:
     index = int(nearest_frame(np.array([expected_s]), scene.times_s)[0])
     if index < 0:
         return None
@@ -140,22 +160,22 @@ def _anchor_near(glasses: View, probe: int, scene: View, expected_s: float) -> _
     keys = _keys(scene)
     # A key frame's features are often known already, and usually near enough in time.
     for target in (int(keys[np.abs(keys - index).argmin()]), index):
-        fit = match(glasses.features(probe), scene.features(target))
-        if fit and (anchor := _sharpest(glasses, probe, scene, index, fit.matrix)):
+        fit = match(probe.features, scene.features(target))
+        if fit and (anchor := _sharpest(probe, scene, index, fit.matrix)):
             return anchor
     return None
 
 
-def _sharpest(glasses: View, probe: int, scene: View, start: int, guess: Floats) -> _Anchor | None:
+def _sharpest(probe: _Probe, scene: View, start: int, guess: Floats) -> _Anchor | None:
     """Climb from scene frame `start` to the one that fits a probe best, if it stands out."""
-    source, flank = level_contrast(glasses.grey(probe)), max(round(_FLANK_S / scene.frame_s), 2)
+    flank = max(round(_FLANK_S / scene.frame_s), 2)
     reach = _around(scene, start, _REACH_S)
     scene.keep(_around(scene, start, 1.5 * _FLANK_S))
     fits: dict[int, Fit | None] = {}
 
     def score(index: int) -> float:
         if index in reach and index not in fits:
-            fits[index] = refine(source, scene.grey(index), guess)
+            fits[index] = refine(probe.picture, scene.grey(index), guess)
         fit = fits.get(index)
         return 0.0 if fit is None else fit.score
 
@@ -171,7 +191,7 @@ def _sharpest(glasses: View, probe: int, scene: View, start: int, guess: Floats)
         return None
     before, peak, after = (score(best + step) for step in (-1, 0, 1))
     between = (after - before) / (2 * (peak - min(before, after)) + 1e-9) if before * after else 0
-    return _Anchor(glasses.times_s[probe], scene.times_s[best] + between * scene.frame_s)
+    return _Anchor(probe.time_s, scene.times_s[best] + between * scene.frame_s)
 
 
 def _consensus(anchors: Sequence[_Anchor], frame_s: float) -> Alignment | None:
