@@ -10,6 +10,7 @@ from roadgaze.core.arrays import Columns, Floats, Pixels
 from roadgaze.core.attention import Attention, AttentionBlock
 from roadgaze.core.camera import Camera
 from roadgaze.core.drive import Drive
+from roadgaze.core.errors import InputError
 from roadgaze.core.route import Route
 from roadgaze.models.steps import Steps, live_step, steps_of
 
@@ -25,6 +26,11 @@ class Setting:
     mean_frame: Pixels | None = None
     info: Mapping[str, str] = field(default_factory=dict)
     areas: tuple[Area, ...] = ()
+
+    def __post_init__(self) -> None:
+        _expect("camera", self.camera, Camera, "Camera(width_px, height_px) or drive.camera")
+        if self.route is not None:
+            _expect("route", self.route, Route, "Route.from_lat_lon(...) or open_drive(path).route")
 
 
 class Stream(ABC):
@@ -47,17 +53,17 @@ class Stream(ABC):
         time_s: float,
         *,
         frame: Pixels | None = None,
-        telemetry: Mapping[str, float | None] | None = None,
+        telemetry: Any = None,
         gaze: Any = None,
         objects: Any = None,
         context: Mapping[str, Any] | None = None,
     ) -> Attention:
         """Predict for `time_s` from whatever has arrived since the last step.
 
-        `frame` is RGB, (height, width, 3), uint8. `gaze` and `objects` take a dict, a list of
-        dicts or a Polars frame with the columns of `drive.gaze` and `drive.objects`; rows without
-        a `time_s` are from now. `gaze` also takes `(x_px, y_px)`. An input that stops coming
-        expires, and the model goes on without it.
+        `frame` is RGB, (height, width, 3), uint8. `telemetry`, `gaze` and `objects` take a dict,
+        a list of dicts or a Polars frame with the columns of the drive's table. A row's `time_s`
+        is on the steps' clock; without one, it is from now. `gaze` also takes `(x_px, y_px)`.
+        An input that stops coming expires, and the model goes on without it.
         """
         steps = live_step(
             time_s,
@@ -67,6 +73,7 @@ class Stream(ABC):
             gaze=gaze,
             objects=objects,
             context=context,
+            camera=self.setting.camera,
         )
         log_density = self.advance(steps)[0]
         self._last_s = time_s
@@ -105,7 +112,10 @@ class Model(ABC):
         info: Mapping[str, str] | None = None,
         areas: Sequence[Area] = (),
     ) -> Stream:
-        """Start predicting live; feed the result with `step`."""
+        """Start predicting live; feed the result with `step`.
+
+        A `route` counts only while the telemetry gives a position on it.
+        """
         return self.start(Setting(camera, route, mean_frame, info or {}, tuple(areas)))
 
     def predict(self, drive: Drive) -> Iterator[Attention]:
@@ -127,6 +137,7 @@ class Model(ABC):
 
     def setting_of(self, drive: Drive) -> Setting:
         """What the model is told before the drive starts."""
+        _expect("drive", drive, Drive, "open_drive(path)")
         # With video at hand, the mean frame would let later frames shape earlier predictions.
         calibrate = "mean_frame" in self.inputs and drive.video is None
         return Setting(
@@ -135,4 +146,11 @@ class Model(ABC):
             mean_frame=drive.mean_frame if calibrate else None,
             info=drive.info,
             areas=drive.areas,
+        )
+
+
+def _expect(name: str, given: object, kind: type, source: str) -> None:
+    if not isinstance(given, kind):
+        raise InputError(
+            f"{name} must be a {kind.__name__}, such as {source}, not a {type(given).__name__}."
         )

@@ -11,15 +11,16 @@ import numpy as np
 import polars as pl
 
 from roadgaze.core.arrays import Columns, Floats, Pixels
+from roadgaze.core.camera import Camera
 from roadgaze.core.clock import TOLERANCE_S
 from roadgaze.core.drive import Drive
 from roadgaze.core.errors import InputError
 from roadgaze.core.frames import Frame
 from roadgaze.core.telemetry import EXPIRY_S, RANGES
+from roadgaze.models.live_inputs import live_frame, live_gaze, live_objects, live_telemetry
 
 _BLOCK_STEPS = 1024
 _BLOCK_PIXELS = 8 * 1920 * 1080
-_TEXT_COLUMNS = ("event", "area", "class", "id", "group")
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,30 +71,22 @@ def live_step(
     *,
     after_s: float,
     frame: Pixels | None,
-    telemetry: Mapping[str, float | None] | None,
+    telemetry: Any,
     gaze: Any,
     objects: Any,
     context: Mapping[str, Any] | None,
+    camera: Camera | None = None,
 ) -> Steps:
-    """One step from a live caller's values, checked as a file's would be."""
-    if not after_s < time_s < math.inf:
+    """One step from a live caller's values."""
+    if not isinstance(time_s, int | float | np.number) or not after_s < time_s < math.inf:
         raise InputError(f"time_s must rise from step to step, but {time_s} follows {after_s}.")
-    if frame is not None and (frame.ndim != 3 or frame.shape[2] != 3 or frame.dtype != np.uint8):
-        raise InputError(
-            f"frame must be RGB, (height, width, 3) of uint8, not {frame.shape} of {frame.dtype}."
-        )
-    if isinstance(gaze, tuple | np.ndarray):
-        gaze = {"x_px": gaze[0], "y_px": gaze[1]}
+    rgb = None if frame is None else live_frame(frame, camera)
     return Steps(
         np.array([time_s], float),
-        [None if frame is None else Frame(time_s, lambda: frame)],
-        telemetry={
-            name: np.array([_plausible(name, value)])
-            for name, value in (telemetry or {}).items()
-            if name != "time_s"
-        },
-        gaze=_live_rows(gaze, time_s),
-        objects=_live_rows(objects, time_s),
+        [None if rgb is None else Frame(time_s, lambda: rgb)],
+        telemetry=live_telemetry(telemetry, time_s),
+        gaze=live_gaze(gaze, time_s),
+        objects=live_objects(objects, time_s),
         context={name: np.array([value]) for name, value in (context or {}).items()},
     )
 
@@ -138,24 +131,3 @@ def _newest_per_step(readings: Columns, time_s: Floats) -> Columns:
         newest[name] = np.full(len(time_s), np.nan)
         newest[name][step[known]] = readings[name][known]  # of repeated indices, the last stays
     return newest
-
-
-def _plausible(name: str, value: float | None) -> float:
-    if name not in RANGES:
-        raise InputError(f"{name!r} is not a telemetry name. The names are {', '.join(RANGES)}.")
-    low, high = RANGES[name]
-    return float(value) if value is not None and low <= value <= high else math.nan
-
-
-def _live_rows(rows: Any, time_s: float) -> Columns:
-    if isinstance(rows, pl.DataFrame):
-        return {"time_s": np.full(len(rows), time_s, float), **_columns(rows)}
-    if not rows:
-        return {}
-    records = [{"time_s": time_s, **row} for row in ([rows] if isinstance(rows, Mapping) else rows)]
-    return {
-        name: np.array(
-            [row.get(name) for row in records], object if name in _TEXT_COLUMNS else float
-        )
-        for name in dict.fromkeys(name for row in records for name in row)
-    }

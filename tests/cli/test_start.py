@@ -1,0 +1,19 @@
+import os
+import subprocess
+import sys
+
+
+def test_onnx_runtimes_telemetry_is_off_before_it_loads():
+    """Otherwise importing it starts an uploader. A finder stops the import at that point."""
+    script = """
+import os, sys
+class Stop:
+    def find_spec(self, name, *others):
+        if name == "onnxruntime":
+            sys.exit(os.environ.get("ORT_DISABLE_TELEMETRY") != "1")
+sys.meta_path.insert(0, Stop())
+import roadgaze.models.checkpoint
+sys.exit("ONNX Runtime was not imported.")
+"""
+    unset = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    subprocess.run([sys.executable, "-c", script], env=unset, check=True)
