@@ -228,6 +228,18 @@ def test_begazes_newer_layout(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [("Participant", ("P01", "P02")), ("Frame", ("00:01:10:05", "00:00:00:02"))],
+    ids=["two people", "a second video"],
+)
+def test_several_recordings_in_one_begaze_file_are_refused(tmp_path, column, cells):
+    rows = (f"{n}000000\t600\t200\t{cell}" for n, cell in enumerate(cells, 1))
+    write(tmp_path / "all.txt", f"Time\tB POR X [px]\tB POR Y [px]\t{column}|" + "|".join(rows))
+    with pytest.raises(InputError, match="more than one recording"):
+        open_drive(tmp_path / "all.txt")
+
+
 def test_dreyeves_raw_samples_are_timed_by_their_code(tmp_path):
     write(
         tmp_path / "etg_samples.txt",

@@ -53,6 +53,7 @@ def test_a_look_past_the_scene_cameras_side_is_pushed_to_that_edge():
     assert len(rows) > 70
     assert (set(rows["area"]), set(rows["x_px"])) == ({"out_of_frame"}, {0})
     assert rows["y_px"].to_numpy() == pytest.approx(180, abs=3)
+    assert "No areas are drawn" in drive.notes.lines()[0]
 
 
 def test_frames_that_show_nothing_or_the_wrong_place_are_marked_and_never_guessed():
@@ -121,6 +122,23 @@ def test_without_a_reference_a_head_cameras_areas_are_unused_and_that_is_said():
     drive = Drive("d", GLASSES, gaze=gaze, areas=[DIALS])
     assert ground_truth(drive).fixations["area"].to_list() == [None]
     assert "--reference" in drive.notes.lines()[0]
+
+
+def test_areas_of_a_reference_picture_are_never_applied_to_a_videos_pixels():
+    gaze = pl.DataFrame({"time_s": [0.0], "x_px": 300.0, "y_px": 300.0})
+    drive = Drive("d", SCENE, gaze=gaze, areas=[DIALS], files={"reference": "cabin.png"})
+    with pytest.raises(InputError, match=r"cabin\.png is for glasses alone.*--mount head"):
+        ground_truth(drive)
+
+
+def test_a_table_read_back_still_says_why_a_sample_is_missing_unless_it_was_mended(tmp_path):
+    (tmp_path / "fixations.csv").write_text(
+        "time_s,x_px,y_px,event,area,fixation,status\n"
+        "0.00,,,fixation,,1,no_video\n0.02,,,fixation,,1,unmatched\n0.04,,,blink,,,lost\n"
+        "0.06,,,fixation,mirror,2,unmatched\n0.08,50,60,fixation,,2,unmatched\n"
+    )
+    rows = ground_truth(open_drive(tmp_path / "fixations.csv")).fixations
+    assert rows["status"].to_list() == ["no_video", "unmatched", "lost", "ok", "ok"]
 
 
 def test_each_area_of_a_table_without_pixels_is_a_fixation_of_its_own():

@@ -41,7 +41,7 @@ COLUMNS = (
     *dict.fromkeys(name for pair in _PAIRS for name in pair),
     *_AREA_COLUMNS,
     *_EVENT_COLUMNS,
-    *("valid", "confidence", "start_s", "end_s"),
+    *("valid", "confidence", "status", "start_s", "end_s"),
 )
 _EVENT_WORDS = {
     **{event: event for event in EVENTS},
@@ -111,7 +111,18 @@ def _rows(table: Table, camera: Camera) -> pl.DataFrame:
     )
     if pair is not None and rows["x_px"].count():
         _check_unit(table, pair, rows)
-    return _in_pixels(rows, unit, camera)
+    return _in_pixels(_with_status(table, rows), unit, camera)
+
+
+def _with_status(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
+    """Why `roadgaze truth` could not place a tracked sample, unless the user has since."""
+    if "status" not in table or "fixation" not in table:
+        return rows
+    status = table.text("status").str.to_lowercase()
+    unplaced = pl.col("x_px").is_null() & pl.col("area").is_null()
+    return rows.with_columns(
+        status=pl.when(unplaced & status.is_in(["unmatched", "no_video"])).then(status)
+    )
 
 
 def _check_areas_alone(table: Table, area: pl.Series | None, pairs: list[tuple[str, str]]) -> None:

@@ -74,7 +74,7 @@ def _write_maps(maps: TruthMaps, path: Path, fps: float, tick: Callable[[int], N
             for index, rgb in each(lambda picture: cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB)):
                 video.write(float(maps.frame_times_s[index]), rgb)
         return
-    path.mkdir()
+    path.mkdir(exist_ok=True)
     # Numbers count frame periods, so that a gap in time reads back as one.
     periods = np.round((maps.frame_times_s - maps.frame_times_s[0]) * fps).astype(int)
     order = np.arange(len(periods))

@@ -63,6 +63,7 @@ def ground_truth(
     if glasses is not None and drive.video is None and "reference" in drive.files:
         drive = drive.replace(camera=glasses.camera, video=glasses.video, gaze=glasses.gaze)
         glasses = None
+    _check_areas(drive, projected=glasses is not None and drive.video is not None)
     gaze, camera = (glasses or drive).gaze, (glasses or drive).camera
     assert gaze is not None
     if detect:
@@ -70,10 +71,8 @@ def ground_truth(
     truth = GroundTruth(drive, with_events(gaze, camera), events_detected=not has_events(gaze))
     if glasses is not None:
         truth = _on_scene_camera(truth, glasses, tick)
-    elif camera.mount == "head" and "reference" in drive.files:
+    elif "reference" in drive.files:
         truth = _on_reference(truth, tick)
-    else:
-        _note_unused(drive)
     return _finished(truth)
 
 
@@ -182,16 +181,24 @@ def _pixel_columns(prefix: str, points_px: Floats) -> dict[str, pl.Series]:
     }
 
 
-def _note_unused(drive: Drive) -> None:
-    if drive.camera.mount == "head" and any(area.polygon_px for area in drive.areas):
+def _check_areas(drive: Drive, *, projected: bool) -> None:
+    """Refuse areas that could be in either of two pictures, and say when none will be applied."""
+    drawn, reference = any(area.polygon_px for area in drive.areas), drive.files.get("reference")
+    if reference and drive.camera.mount == "fixed":
+        raise InputError(
+            f"The reference picture {reference} is for glasses alone, but the drive {drive.name} "
+            "has a fixed camera. If its video is the glasses' own, say --mount head. Otherwise "
+            "leave the reference out, and draw the areas in the fixed camera's pixels."
+        )
+    if drawn and not reference and drive.camera.mount == "head":
         drive.notes.add(
             "The drawn areas were not applied, since the camera moves with the head. Draw them on "
             "a picture of the cabin, and give that with --reference."
         )
-    if drive.camera.mount == "fixed" and "reference" in drive.files:
+    if not drawn and (projected or reference):
         drive.notes.add(
-            f"{drive.files['reference']} was not used: a reference picture is for a camera on "
-            "the head (--mount head)."
+            "No areas are drawn, so a look at a mirror or the dashboard counts as scene or "
+            "out_of_frame. Draw them under [areas] in drive.toml."
         )
 
 

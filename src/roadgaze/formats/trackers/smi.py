@@ -39,7 +39,8 @@ _POINTS = [
 ]
 _LABELS = ("b_event_info", "category_binocular", "l_event_info", "r_event_info")
 _VIDEO_TIME = "video_time_h_m_s_ms"
-_COLUMNS = (*_TICKS_PER_S, *np.ravel(_POINTS).tolist(), *_LABELS, "type", "frame", _VIDEO_TIME)
+_OTHERS = ("type", "participant", "frame", _VIDEO_TIME)
+_COLUMNS = (*_TICKS_PER_S, *np.ravel(_POINTS).tolist(), *_LABELS, *_OTHERS)
 _MARKS = (b" por x [px]", b"point of regard binocular x")
 
 
@@ -59,6 +60,7 @@ def read(file: Path, notes: Notes) -> Recording:
     labels = next((table.text(name) for name in _LABELS if name in table), None)
     rows = gaze_rows(table.numbers(x), table.numbers(y), event=events_of(labels))
     frame, fps = _frames(table)
+    _check_one_recording(table, time_s, frame, fps)
     video, frame_times_s, start_s = _video(file), None, np.nanmin(time_s)
     if frame is not None:
         frame_times_s = counted_frame_times_s(time_s, frame, fps)
@@ -94,6 +96,19 @@ def _samples(table: Table) -> Table:
     return replace(
         table, cells=table.cells.filter(kept), row_numbers=table.row_numbers.filter(kept)
     )
+
+
+def _check_one_recording(table: Table, time_s: Floats, frame: Floats | None, fps: float) -> None:
+    """BeGaze can put several people and videos in one file, each on a clock of its own."""
+    several = "participant" in table and table.text("participant").drop_nulls().n_unique() > 1
+    if frame is not None:
+        in_time = frame[np.argsort(time_s, kind="stable")]
+        several |= bool((np.diff(in_time[np.isfinite(in_time)]) < -fps).any())
+    if several:
+        raise InputError(
+            f"{table.path} holds more than one recording. In BeGaze, export a file for each "
+            "participant and video."
+        )
 
 
 def _frames(table: Table) -> tuple[Floats | None, float]:
