@@ -15,7 +15,7 @@ from roadgaze.simulate.takeovers import known_rules, simulate_takeovers
 from tests.gaze_rules import log_likelihood
 from tests.rules.tasks import TASKS, TUNED_ON, free_accuracy
 
-FIRST_SEED = 20
+FIRST_SEED = 22
 """Lower seeds served to choose the search's penalties."""
 
 

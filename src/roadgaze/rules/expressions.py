@@ -60,8 +60,13 @@ class Expression:
 
     @cached_property
     def kin(self) -> frozenset[str]:
-        """Keys that it shares with the expressions that differ from it in one variable."""
-        names, shape = self.variables, self._shape if self.operator else self.text
+        """Keys that it shares with the expressions that differ from it in one variable.
+
+        A small expression is akin only to itself, since one change could make it almost anything.
+        """
+        if len(self.variables) < 3:
+            return frozenset([self.text])
+        names, shape = self.variables, self._shape
         return frozenset(
             " ".join([shape, *names[:at], "_", *names[at + 1 :]]) for at in range(len(names))
         )

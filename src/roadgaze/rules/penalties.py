@@ -21,7 +21,7 @@ _NEW = -0.3
 _AKIN = 2.0
 _JOIN = 1.5
 _OPERATOR = 0.7
-_ODD = 2.5
+_ODD = 3.5
 _SQUARE = 0.5
 _HEADWAY = 1.0
 

@@ -88,7 +88,7 @@ def restated(problem: Problem, best: Draft, library: Library) -> Draft:
             other: its
             for other in used
             for its in stand_ins[other]
-            if other.kin & old.kin
+            if other.unit == old.unit
             and its.kin & new.kin
             and set(other.variables) ^ set(its.variables) == set(old.variables) ^ set(new.variables)
         }
