@@ -51,7 +51,6 @@ def test_each_labelled_frame_is_in_one_action_slice():
 def test_overlapping_intersections_count_twice():
     merges = scenario_slices(labelling())["merge_yield"]
     assert merges.frames.tolist() == [1, 2, 3, 3, 4]
-    assert merges.event_of.tolist() == [0, 0, 0, 1, 1]
     assert np.flatnonzero(merges.mask).tolist() == [1, 2, 3, 4]
 
 

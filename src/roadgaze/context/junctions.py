@@ -8,10 +8,10 @@ from itertools import pairwise
 import numpy as np
 
 from roadgaze.context.matching import Passage, match
-from roadgaze.context.motion import known
 from roadgaze.context.network import Leg, Network, network_around
 from roadgaze.context.path import DrivenPath
 from roadgaze.context.priority import Crossing, counts, judge, turn_deg
+from roadgaze.context.signals import known
 from roadgaze.core.arrays import Bools, Floats
 from roadgaze.core.camera import TrafficSide
 from roadgaze.core.route import SPACING_M

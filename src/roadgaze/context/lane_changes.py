@@ -6,16 +6,8 @@ import numpy as np
 import polars as pl
 from scipy.ndimage import median_filter
 
-from roadgaze.context.motion import (
-    RATE_HZ,
-    Motion,
-    interval_s,
-    known,
-    readings,
-    resampled,
-    slope,
-    smoothed,
-)
+from roadgaze.context.motion import RATE_HZ, Motion, interval_s, readings, resampled
+from roadgaze.context.signals import known, slope, smoothed
 from roadgaze.core.arrays import Floats
 from roadgaze.core.runs import runs_of
 

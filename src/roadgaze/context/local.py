@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from roadgaze.context.motion import MEDIAN_S, known
+from roadgaze.context.motion import MEDIAN_S
 from roadgaze.context.odometry import WINDOW_EDGES_S, Odometry
+from roadgaze.context.signals import known
 from roadgaze.core.arrays import Bools, Columns, Floats
 from roadgaze.core.clock import TOLERANCE_S, latest_known
 from roadgaze.core.labels import positions_m

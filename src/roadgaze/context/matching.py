@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from roadgaze.context.motion import known, smoothed, wrapped_deg
 from roadgaze.context.network import Leg, Network, Point
 from roadgaze.context.path import DrivenPath
+from roadgaze.context.signals import known, smoothed, wrapped_deg
 from roadgaze.core.arrays import Bools, Floats, Ints
 from roadgaze.core.errors import needs_extra
 from roadgaze.core.route import SPACING_M
@@ -130,7 +130,7 @@ class _Matcher(DistanceMatcher):  # type: ignore[misc]
         self, dist: float, _before: Any, edge: Any, seen: Any, is_ne: bool = False
     ) -> tuple[float, dict[str, float]]:
         leg = self.map.network.legs[edge.l1][edge.l2]
-        askew_deg = (seen.p1[2] - leg.bearing_deg + 180) % 360 - 180
+        askew_deg = wrapped_deg(seen.p1[2] - leg.bearing_deg)
         cost = (
             0.5 * (dist / _NOISE_M) ** 2
             + min(0.5 * (askew_deg / _HEADING_NOISE_DEG) ** 2, _MOST_HEADING_COST)

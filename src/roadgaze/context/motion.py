@@ -6,14 +6,9 @@ from itertools import pairwise
 import cv2
 import numpy as np
 import polars as pl
-from scipy.ndimage import (
-    gaussian_filter1d,
-    maximum_filter1d,
-    median_filter,
-    minimum_filter1d,
-    uniform_filter1d,
-)
+from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d, uniform_filter1d
 
+from roadgaze.context.signals import known, slope, smoothed, unwrapped_deg, wrapped_deg
 from roadgaze.core.arrays import Bools, Floats
 from roadgaze.core.labels import LONGEST_INTERVAL_S, positions_m
 from roadgaze.core.runs import runs_of
@@ -106,43 +101,6 @@ def resampled(
     bridged = (after_s > before_s) & (after_s - before_s <= max(2 * EXPIRY_S, 2.5 * usual_s))
     beside = np.minimum(np.abs(grid_s - before_s), np.abs(after_s - grid_s)) <= (held_s or usual_s)
     return np.where(bridged | beside, np.interp(grid_s, time_s, values), np.nan)
-
-
-def smoothed(values: Floats, sigma: float) -> Floats:
-    """Blur each known stretch along axis 0 by `sigma` samples, keeping the slope at its ends."""
-    result = np.full(values.shape, np.nan)
-    margin = int(4 * sigma) + 1
-    for start, stop in runs_of(known(values)):
-        padding = [(margin, margin)] + [(0, 0)] * (values.ndim - 1)
-        padded = np.pad(values[start:stop], padding, mode="reflect", reflect_type="odd")
-        result[start:stop] = gaussian_filter1d(padded, sigma, axis=0)[margin:-margin]
-    return result
-
-
-def known(values: Floats) -> Bools:
-    """Whether each sample of (n,) or (n, 2) values is known."""
-    return np.isfinite(values if values.ndim == 1 else values[:, 0])
-
-
-def slope(values: Floats) -> Floats:
-    """The change per sample along axis 0, one-sided at the ends of each known stretch."""
-    result = np.full(values.shape, np.nan)
-    for start, stop in runs_of(known(values)):
-        if stop - start > 1:
-            result[start:stop] = np.gradient(values[start:stop], axis=0)
-    return result
-
-
-def unwrapped_deg(heading_deg: Floats) -> Floats:
-    """Headings without the jumps at north; holes stay holes."""
-    unwrapped = heading_deg.copy()
-    unwrapped[known(heading_deg)] = np.unwrap(heading_deg[known(heading_deg)], period=360)
-    return unwrapped
-
-
-def wrapped_deg(angle_deg: Floats) -> Floats:
-    """Angles in [-180, 180)."""
-    return (angle_deg + 180) % 360 - 180
 
 
 def _grid_s(time_s: Floats) -> Floats:

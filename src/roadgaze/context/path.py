@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from roadgaze.context.motion import RATE_HZ, Motion, known, slope, smoothed, unwrapped_deg
+from roadgaze.context.motion import RATE_HZ, Motion
+from roadgaze.context.signals import known, slope, smoothed, unwrapped_deg
 from roadgaze.core.arrays import Bools, Floats, Ints
 from roadgaze.core.route import SPACING_M, Route
 

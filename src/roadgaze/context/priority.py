@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from roadgaze.context.network import Leg, Network
+from roadgaze.context.signals import wrapped_deg
 from roadgaze.core.camera import TrafficSide
 from roadgaze.formats.osm import ALLEY, MOTORWAY, Road, Sign
 
@@ -29,7 +30,7 @@ def counts(leg: Leg) -> bool:
 
 def turn_deg(before: Leg, after: Leg) -> float:
     """The change of direction from one leg to another, positive to the right."""
-    return (after.bearing_deg - before.bearing_deg + 180) % 360 - 180
+    return wrapped_deg(after.bearing_deg - before.bearing_deg)
 
 
 def judge(crossing: Crossing, network: Network, side: TrafficSide) -> tuple[str, str] | None:

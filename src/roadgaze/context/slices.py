@@ -39,11 +39,6 @@ class Slice:
     frame_count: int
 
     @property
-    def event_of(self) -> Ints:
-        """The event that each of `frames` belongs to."""
-        return np.repeat(np.arange(len(self.events)), self.events[:, 1] - self.events[:, 0])
-
-    @property
     def frames(self) -> Ints:
         """Frame indices, event by event. As in the paper, overlapping events count twice."""
         return np.concatenate([np.arange(0), *(np.arange(*event) for event in self.events)])

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from roadgaze.context.motion import known
 from roadgaze.context.path import DrivenPath
+from roadgaze.context.signals import known
 from roadgaze.context.turns import Turn, find_turns
 from roadgaze.core.arrays import Bools, Floats, Ints
 from roadgaze.core.drive import Drive

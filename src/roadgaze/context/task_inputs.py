@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from roadgaze.context.local import Present, local_context, present_at, trailing_readings
-from roadgaze.context.motion import known
 from roadgaze.context.path import path_of_route
 from roadgaze.context.route_shape import RouteFollower
+from roadgaze.context.signals import known
 from roadgaze.context.supplied import supplied_labels
 from roadgaze.context.survey import Survey, survey
 from roadgaze.core.arrays import Columns, Floats

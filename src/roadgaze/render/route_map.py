@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from roadgaze.context.labelling import Labelling
-from roadgaze.context.motion import known
+from roadgaze.context.signals import known
 from roadgaze.core.arrays import Bools, Floats
 from roadgaze.core.labels import positions_m
 from roadgaze.core.runs import runs_of
