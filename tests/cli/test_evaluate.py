@@ -1,11 +1,12 @@
 import json
 
+import cv2
 import polars as pl
 import pytest
 
 import roadgaze as rg
 from roadgaze.scoring.evaluation import evaluate
-from tests.scoring.built import gaze_table, wandering
+from tests.scoring.built import bump, gaze_table, save_video, wandering
 
 SIZE = ("--frame-size", "640x360", "--jobs", "1")
 
@@ -84,3 +85,24 @@ def test_bad_usage_writes_nothing(trips, tmp_path, roadgaze, options, message):
     done = roadgaze("evaluate", *trips, *SIZE, *options, "-o", tmp_path / "out")
     assert (done.status, message in done.err) == (2, True)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("target", "recipe", "frames"),
+    [("salmaps", "scout-release", 9), ("video_saliency", "dreyeve-original", 10)],
+)
+def test_dreyeves_shipped_maps_lend_their_own_kernel(tmp_path, roadgaze, target, recipe, frames):
+    picture = (255 * bump(0.3, 0.5, (128, 72))).astype("uint8")
+    for run in (tmp_path / "data" / "01", tmp_path / "data" / "38"):
+        save_video(run / "video_saliency.avi", [picture] * 10)
+        (run / "speed_course_coord.txt").write_text(
+            "".join(f"{frame}\t36\t340\t\t\t\n" for frame in range(1, 11))
+        )
+        (run / "salmaps").mkdir()
+        for frame in range(1, 10):
+            cv2.imwrite(run / "salmaps" / f"{frame:06d}.png", picture)
+    out = tmp_path / "out"
+    done = roadgaze("evaluate", run, "--model", "prior", "--target", target, "-o", out)
+    assert f"kernel of the recipe {recipe}" in done.out
+    overall = scores(out).filter(slice="all", metric="cc")
+    assert overall.select("value", "frames").row(0) == (pytest.approx(1, abs=0.01), frames)

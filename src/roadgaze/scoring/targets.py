@@ -16,7 +16,7 @@ from roadgaze.truth.points import frame_points_px
 from roadgaze.truth.recipes import Recipe, recipe_named
 
 GAZE = "gaze"
-_RECIPE_OF_SHIPPED = {"original": "dreyeve-original", "scout": "scout-release"}
+_RECIPE_OF_SHIPPED = {"video_saliency": "dreyeve-original", "salmaps": "scout-release"}
 _NOISE_LEVELS = 2
 """A shipped map whose grey levels differ by no more than this is blank, but for compression."""
 
