@@ -149,3 +149,9 @@ def test_the_example_in_the_docs_is_a_valid_file(tmp_path, pytestconfig):
     (tmp_path / "drive.toml").write_text(page.split("```toml")[1].split("```")[0], "utf-8")
     options = read_options(tmp_path / "drive.toml")
     assert (options["telemetry_offset_s"], len(options["areas"])) == (-12.5, 2)
+
+
+def test_a_windows_path_whose_backslash_is_an_escape(tmp_path):
+    (tmp_path / "drive.toml").write_text(r'video = "p01\trip.mp4"')
+    with pytest.raises(rg.InputError, match="video has a backslash"):
+        rg.open_drive(tmp_path)

@@ -141,6 +141,8 @@ REFUSED = {
     "a counter like Unix time": (("timestamp", 911_083_143, 911_099_864), "does not say its unit"),
     "no rows": (("time_s",), "no row with a time"),
     "not a date": (("time", "2024-05-21T14:30:00Z", "2024-13-45T14:30:00Z"), "row 3.*not a time"),
+    "m:ss or h:mm": (("time_s", "0:20", "1:05"), "row 2.*minutes:seconds or hours:minutes"),
+    "m:ss among h:mm:ss": (("time_s", "0:00:10", "0:20.5"), "row 3.*minutes:seconds"),
     "seconds dropped": (("time", "21/05/2024 14:30", "21/05/2024 14:30"), "without seconds"),
     "digits dropped": (("timestamp", "1.7163E+12", "1.7163E+12"), "rounded by a spreadsheet"),
     "days as numbers": (("time", 45433.60417, 45433.60418), "dates as numbers of days"),

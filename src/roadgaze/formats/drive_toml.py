@@ -88,6 +88,8 @@ class _Section:
     def path(self, key: str) -> Path:
         if not self.text(key):
             raise self.error(key, "is empty. Name a file, or delete the line.")
+        if not set(self.values[key]).isdisjoint("\b\f\n\r\t"):
+            raise self.error(key, "has a backslash, which TOML reads as an escape. Use / instead.")
         return beside(self.file, self.text(key))
 
     def array(self, key: str, shape: tuple[int, ...], example: str) -> Floats:

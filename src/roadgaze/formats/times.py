@@ -142,6 +142,12 @@ def _stamps(table: Table, column: str) -> Stamps:
     stamps = read_stamps(text, order)
     example = "not a time like 2024-05-01T14:30:00.25+02:00."
     table.refuse(stamps.ns.is_null() & text.is_not_null(), column, example)
+    if not stamps.dated:
+        pairs = text.str.contains(r"^\d+:\d\d([.,]\d+)?$")
+        # Only fractions show that a column of pairs holds minutes and seconds.
+        if not (pairs.all() and text.str.contains(r"[.,]").any()):
+            why = "which may be minutes:seconds or hours:minutes. Write seconds, or H:MM:SS."
+            table.refuse(pairs.fill_null(False), column, why)
     return stamps
 
 
