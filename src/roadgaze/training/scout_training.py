@@ -16,7 +16,7 @@ from torch.nn import functional
 
 from roadgaze.core.drive import Drive
 from roadgaze.core.errors import InputError
-from roadgaze.models.checkpoint import Card
+from roadgaze.models.checkpoint import Card, trained_on
 from roadgaze.scoring.targets import target_name
 from roadgaze.training.frame_cache import FrameCache
 from roadgaze.training.loop import Schedule, Trainer
@@ -24,7 +24,7 @@ from roadgaze.training.scout_checkpoint import load_encoder, read_checkpoint
 from roadgaze.training.scout_clips import Clips, DriveClips, clips_of
 from roadgaze.training.scout_network import Scout
 from roadgaze.training.scout_settings import RANDOM, ScoutSettings
-from roadgaze.training.split import HELD_OUT_SHARE, split_drives, trained_on
+from roadgaze.training.split import HELD_OUT_SHARE, split_drives
 
 
 def kld_loss(*, prediction: Tensor, target: Tensor) -> Tensor:
@@ -115,9 +115,7 @@ def train_scout(
         "kld": asdict(fitted.history),
         **({"started_from": inherited.provenance} if settings.init else {}),
     }
-    runs = trained_on(training + validation)
-    for dataset, earlier in inherited.trained_on.items():
-        runs[dataset] = sorted({*earlier, *runs.get(dataset, ())})
+    runs = trained_on(training + validation, inherited.trained_on)
     return fitted.module.network, Card("scout", architecture, runs, provenance)
 
 

@@ -1,6 +1,6 @@
 """Which drives a model trains on and which choose its best epoch. Test runs do neither."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from roadgaze.core.drive import Drive
 from roadgaze.core.errors import InputError
@@ -29,11 +29,3 @@ def split_drives(
         return training, [drive for drive in kept if drive not in training]
     count = max(round(HELD_OUT_SHARE * len(kept)), 1)
     return kept[:-count], kept[-count:]
-
-
-def trained_on(drives: Iterable[Drive]) -> dict[str, list[str]]:
-    """The drives' runs by dataset, as a `Card` lists them."""
-    runs: dict[str, list[str]] = {}
-    for drive in drives:
-        runs.setdefault(drive.info.get("dataset", ""), []).append(drive.info.get("run", drive.name))
-    return runs
