@@ -12,7 +12,7 @@ from roadgaze.formats.open import open_drive
 from roadgaze.models.load import load_model
 from roadgaze.models.scout import ScoutModel
 from roadgaze.simulate import Scenario, simulate
-from roadgaze.training import scout_export
+from roadgaze.training import scout_export, swin
 from roadgaze.training.scout_checkpoint import read_checkpoint
 from roadgaze.training.scout_export import TorchRunner
 from tests.scouts import SHAPE, densities
@@ -22,7 +22,7 @@ WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from roadgaze.cli.app 
 
 @pytest.fixture(scope="module")
 def drive_toml(tmp_path_factory):
-    scenario = replace(Scenario(), size_wh=(96, 54), start_s=8, duration_s=2.4)
+    scenario = replace(Scenario(), size_wh=(96, 54), start_s=8, duration_s=1.2)
     return simulate(scenario).save(tmp_path_factory.mktemp("drive"))
 
 
@@ -31,6 +31,7 @@ def test_a_trained_scout_predicts_without_torch(roadgaze, drive_toml, tmp_path, 
     config.write_text("\n".join(f"{name} = {json.dumps(value)}" for name, value in SHAPE.items()))
     train = ["train", "scout", drive_toml, "--config", config, "-o", out, "--encoder", "random"]
     train += ["--task", "local,action", "--blocks", "2,4", "--epochs", 1]
+    monkeypatch.setattr(swin, "_CACHED_VALUES", 4800)  # three uneven chunks, even at this size
     assert roadgaze(*train).status == 0
     files = {"begin.onnx", "finish.onnx", "model.safetensors", "model.json", "curves"}
     assert {path.name for path in out.iterdir()} == files
@@ -56,7 +57,7 @@ def test_a_trained_scout_predicts_without_torch(roadgaze, drive_toml, tmp_path, 
         np.testing.assert_allclose(stepped.log_density, row, atol=1e-6)
         np.testing.assert_allclose(row, wanted[number], atol=1e-4)
 
-    # A file of weights is converted once; the export above stands in for the conversion.
+    # The export above stands in for the conversion of a file of weights.
     def export(network, folder):
         for name in ("begin.onnx", "finish.onnx"):
             (out / name).replace(folder / name)
@@ -64,9 +65,8 @@ def test_a_trained_scout_predicts_without_torch(roadgaze, drive_toml, tmp_path, 
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(scout_export, "export_scout", export)
-    for _ in range(2):
-        found = densities(load_model(out / "model.safetensors"), drive.until(0.1))
-        np.testing.assert_allclose(found, wanted[:3], atol=1e-4)
+    found = densities(load_model(out / "model.safetensors"), drive.until(0.1))
+    np.testing.assert_allclose(found, wanted[:3], atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -15,11 +15,29 @@ from torchvision.models.video.swin_transformer import SwinTransformer3d
 
 from roadgaze.models.scout_architecture import STEPS, Architecture
 
+_CACHED_VALUES = 320_000
+"""About as many float32 values as a core's own cache holds."""
+
 
 def _tiles(grid: Tensor, size: Sequence[int]) -> Tensor:
     """A (time, rows, columns) grid as (tiles, entries of a tile)."""
     split = [n for whole, part in zip(grid.shape, size, strict=True) for n in (whole // part, part)]
     return grid.reshape(split).permute(0, 2, 4, 1, 3, 5).reshape(-1, math.prod(size))
+
+
+def _fed_forward_in_cache(block: Any, tokens: Tensor) -> Tensor:
+    """A block's second half, on so few tokens at a time that its wide layer stays in the cache."""
+    widen, narrow = block.mlp[0], block.mlp[3]
+    count = _CACHED_VALUES // widen.out_features
+    if count < 2 * widen.in_features:  # reading the weights again would cost more
+        count = tokens.shape[1]
+    rows = tokens.flatten(0, 1)
+    done = []
+    for some in rows.chunk(math.ceil(len(rows) / count)):
+        # With the bias apart from the product, ONNX Runtime adds it inside the GELU.
+        wide = functional.linear(block.norm2(some), widen.weight).reshape(1, len(some), -1)
+        done.append(some + narrow(functional.gelu(wide + widen.bias).flatten(0, 1)))
+    return torch.cat(done).reshape(tokens.shape)
 
 
 class _Order(nn.Module):
@@ -57,6 +75,8 @@ class _Windows(nn.Module):
         """Run `block` on (batch, tokens, channels) that are in this order."""
         skip = block.stochastic_depth.p
         for half in (0, 1):
+            if half and torch.compiler.is_exporting():
+                return _fed_forward_in_cache(block, tokens)
             if half:
                 change = block.mlp(block.norm2(tokens))
             else:
@@ -74,10 +94,15 @@ class _Windows(nn.Module):
         windows = tokens.reshape(-1, math.prod(self.size), tokens.shape[2])
         if torch.compiler.is_exporting():
             # ONNX's own operator reads each head in place, which saves four copies of the tokens.
-            layers = zip(attention.qkv.weight.chunk(3), attention.qkv.bias.chunk(3), strict=True)
-            query, key, value = (functional.linear(windows, *layer) for layer in layers)
+            to_query, to_key, to_value = attention.qkv.weight.chunk(3)
+            query_bias, _, value_bias = attention.qkv.bias.chunk(3)  # the keys' cancels in softmax
             mixed = torch.onnx.ops.attention(
-                query, key, value, bias, q_num_heads=heads, kv_num_heads=heads
+                functional.linear(windows, to_query, query_bias),
+                functional.linear(windows, to_key),
+                functional.linear(windows, to_value, value_bias),
+                bias,
+                q_num_heads=heads,
+                kv_num_heads=heads,
             )[0]
         else:
             split = attention.qkv(windows).unflatten(2, (3, heads, -1))
