@@ -39,6 +39,14 @@ def test_the_authors_keys_tell_the_architecture(authors_file, changes):
     assert card.provenance["converted_from"] == "model.pt"
 
 
+def test_tables_of_positions_may_be_left_out(authors_file):
+    path = authors_file(lambda tensors: {k: v for k, v in tensors.items() if "index" not in k})
+    found, built = read_checkpoint(path)[0].state_dict(), Scout(SMALL_RELEASE).state_dict()
+    tables = [key for key in built if "index" in key]
+    assert len(tables) == sum(SHAPE["depths"])
+    assert all(torch.equal(found[key], built[key]) for key in tables)
+
+
 def test_one_group_of_inputs_must_be_named(authors_file):
     path = authors_file(task=("local",), blocks=(2,))
     with pytest.raises(InputError, match=r"train export .* --task local"):
@@ -62,6 +70,7 @@ def test_other_files_are_refused_with_the_cause(authors_file, edit, message):
 
 def test_swin_s_weights_come_from_torchvision_or_a_file(monkeypatch, tmp_path):
     """The weights are random ones of the same layout; nothing is downloaded."""
+    monkeypatch.setattr(torch.nn.init, "trunc_normal_", lambda weight, **_: weight)  # slow
     swin, network = swin3d_s().state_dict(), Scout(PAPER)
     monkeypatch.setattr(Swin3D_S_Weights, "get_state_dict", lambda *_, **__: swin)
     load_encoder(network, "kinetics")

@@ -44,7 +44,8 @@ def test_stochastic_depth_follows_each_clips_own_draws():
     assert (last[0] - last[1]).abs().max() > 1e-3
 
 
-def test_release_matches_the_authors_network(data, tmp_path):
+def test_release_matches_the_authors_network(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.nn.init, "trunc_normal_", lambda weight, **_: weight)  # slow
     folder = data / "scout-reference"
     tensors = with_stated_weights(PlainScout()).state_dict()
     listed = [line.split("\t")[:2] for line in (folder / "keys.tsv").read_text().splitlines()[1:]]

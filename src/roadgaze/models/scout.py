@@ -1,6 +1,5 @@
 """A trained SCOUT as a model: a map for each frame, from the clip that ends in it."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
@@ -142,6 +141,5 @@ def load_scout(path: Path) -> ScoutModel:
     with needs_extra("train", f"Loading {path.name}"):
         seam = import_module("roadgaze.training.scout_export")
     digest = digest_of(path)
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    runner, card = seam.runner_of(path, caches / "roadgaze" / f"scout-{digest}")
+    runner, card = seam.runner_of(path, digest)
     return ScoutModel(runner, card, digest)

@@ -120,6 +120,8 @@ def _tensors_in(path: Path) -> Mapping[str, Tensor]:
 
 def _fill(module: nn.Module, tensors: Mapping[str, Tensor], complaint: str) -> None:
     wanted = module.state_dict()
+    # The tables of relative positions follow from the architecture, whatever a file holds.
+    tensors = {**tensors, **{k: v for k, v in wanted.items() if not v.is_floating_point()}}
     for key in [*wanted, *tensors]:
         if key not in tensors or key not in wanted:
             raise InputError(f"{complaint}: {key} is {'missing' if key in wanted else 'unknown'}.")

@@ -1,14 +1,20 @@
 """From SCOUT's weights to what predicts with them: ONNX networks, or a GPU."""
 
+import logging
 import math
-import tempfile
+import os
+import weakref
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import torch
+from filelock import FileLock
 from torch import Tensor, nn
 
 from roadgaze.core.arrays import Floats, Pixels
@@ -82,23 +88,46 @@ class TorchRunner:
         return torch.from_numpy(np.stack(arrays)).to(self._device)
 
 
-def runner_of(path: Path, converted: Path) -> tuple[Runner, Card]:
-    """What predicts with a file of weights: a GPU, or else an ONNX copy kept in `converted`."""
+def runner_of(path: Path, digest: str) -> tuple[Runner, Card]:
+    """What predicts with a file of weights: a GPU, or else an ONNX copy that is made once."""
     if torch.cuda.is_available():
         network, card = read_checkpoint(path)
         return TorchRunner(network, "cuda"), card
-    if not (converted / CARD_NAME).exists():
-        network, card = read_checkpoint(path)
+    try:
+        caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        return _converted(path, caches / "roadgaze" / f"scout-{digest}-{version('roadgaze')}")
+    except (OSError, RuntimeError):  # the home is read-only or full, or there is none
         try:
-            converted.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=converted) as staged:
-                export_scout(network, Path(staged))
-                write_card(card, Path(staged))
-                for name in (BEGIN_NAME, FINISH_NAME, CARD_NAME):
-                    Path(staged, name).replace(converted / name)
+            return _converted_for_now(path)
         except OSError as error:
             raise InputError(
-                f"Cannot keep an ONNX copy of {path} in {converted}: {error.strerror}. Make one "
-                f"with `roadgaze train export {path} -o OUT`, and use --model OUT."
+                f"There is no place for an ONNX copy of {path}: {error.strerror}. Make one with "
+                f"`roadgaze train export {path} -o OUT`, and use --model OUT."
             ) from error
-    return OnnxRunner(converted), read_card(converted)
+
+
+def _converted_for_now(path: Path) -> tuple[Runner, Card]:
+    with ExitStack() as stack:
+        runner, card = _converted(path, Path(stack.enter_context(TemporaryDirectory())))
+        weakref.finalize(runner, stack.pop_all().close)
+    return runner, card
+
+
+def _converted(path: Path, folder: Path) -> tuple[Runner, Card]:
+    """Of several processes that find no copy in `folder`, one makes it and the others wait."""
+    names = (BEGIN_NAME, FINISH_NAME, CARD_NAME)
+
+    def whole() -> bool:
+        return all((folder / name).exists() for name in names)
+
+    if not whole():
+        network, card = read_checkpoint(path)
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / "lock"), TemporaryDirectory(dir=folder) as staged:
+            if not whole():
+                logging.getLogger(__name__).warning("Converting %s to ONNX in %s.", path, folder)
+                export_scout(network, Path(staged))
+                write_card(card, Path(staged))
+                for name in names:
+                    Path(staged, name).replace(folder / name)
+    return OnnxRunner(folder), read_card(folder)
