@@ -7,10 +7,21 @@ function clockText(seconds, digits = 0) {
   return `${seconds < 0 ? "−" : ""}${head}:${(whole % 60).toFixed(digits).padStart(digits ? digits + 3 : 2, "0")}`;
 }
 
-function spanAt(lane, time) {
+function spanAt(lane, time, row) {
   const index = indexAt(lane.spans, time, (span) => span[0]);
   // Junctions and segments may overlap, so an earlier one can still be running.
-  return lane.spans.slice(Math.max(index - 7, 0), index + 1).findLast((span) => time < span[1] - 1e-3);
+  return lane.spans.slice(Math.max(index - 7, 0), index + 1).findLast((span) => time < span[1] - 1e-3 && (row ?? span.row) === span.row);
+}
+
+// Gives each span the first row that is free, so that none hides another. Returns how many there are.
+function stack(spans) {
+  const MOST_ROWS = 6, ends = [];
+  for (const span of spans) {
+    const free = ends.findIndex((end) => end <= span[0] + 1e-3);
+    span.row = free >= 0 ? free : ends.length < MOST_ROWS ? ends.length : ends.indexOf(Math.min(...ends));
+    ends[span.row] = Math.max(span[1], ends[span.row] ?? -Infinity);
+  }
+  return Math.max(ends.length, 1);
 }
 
 function makeTimeline(seek) {
@@ -22,7 +33,8 @@ function makeTimeline(seek) {
   let [fromS, lengthS, nowS, height] = [firstS, wholeS, firstS, 0];
 
   for (const lane of data.lanes) {
-    Object.assign(lane, { top: height, height: lane.track ? 54 : lane.role === "area" ? 15 : 22 });
+    const rowPx = lane.track ? 54 : lane.role === "area" ? 15 : 22;
+    Object.assign(lane, { top: height, rowPx, height: rowPx * stack(lane.spans) });
     height += lane.height;
     const item = Object.assign(document.createElement("li"), { textContent: lane.label, title: lane.label });
     if (lane.unit) item.append(Object.assign(document.createElement("small"), { textContent: `0–${lane.range[1]} ${lane.unit}` }));
@@ -42,7 +54,8 @@ function makeTimeline(seek) {
 
   function drawSpans(pen, lane, xOf, width) {
     const [inset, fills, card] = [lane.track ? 0 : 3, {}, colour("card")];
-    for (const [start, end, tone, text] of lane.spans) {
+    for (const span of lane.spans) {
+      const [start, end, tone, text] = span, top = lane.top + Math.min(span.row * lane.rowPx, lane.height - lane.rowPx);
       const [left, right] = [Math.max(xOf(start), 0), Math.min(xOf(end), width)];
       if (right < 0 || left > width) continue;
       // Glances far under a pixel wide fade, so that an hour shows how often and not a solid bar.
@@ -50,11 +63,11 @@ function makeTimeline(seek) {
       pen.globalAlpha = lane.track ? 0.25 : lane.role === "area" ? clamp(2 * (right - left), 0.25, 1) : 1;
       pen.fillStyle = fills[tone] ??= colour(tone);
       pen.beginPath();
-      pen.roundRect(left, lane.top + inset, wide, lane.height - 2 * inset, wide > 6 && !lane.track ? 3 : 0);
+      pen.roundRect(left, top + inset, wide, lane.rowPx - 2 * inset, wide > 6 && !lane.track ? 3 : 0);
       pen.fill();
       if (lane.role === "events" && wide > 6) Object.assign(pen, { strokeStyle: card, lineWidth: 1.5 }).stroke();
-      if (text && !lane.track && wide > 30 && pen.measureText(text).width < wide - 8) {
-        Object.assign(pen, { fillStyle: card }).fillText(text, left + 5, lane.top + lane.height / 2 + 4);
+      if (text && !lane.track && !lane.bare && wide > 30 && pen.measureText(text).width < wide - 8) {
+        Object.assign(pen, { fillStyle: card }).fillText(text, left + 5, top + lane.rowPx / 2 + 4);
       }
     }
     pen.globalAlpha = 1;
@@ -121,7 +134,7 @@ function makeTimeline(seek) {
     overview.hidden = lengthS >= wholeS;
     if (overview.hidden) return;
     const [overviewPen] = penFor(overview, 18);
-    drawSpans(overviewPen, { ...data.lanes.at(-1), top: 0, height: 18 }, (time) => ((time - firstS) / wholeS) * width, width);
+    drawSpans(overviewPen, { ...data.lanes.at(-1), top: 0, height: 18, rowPx: 18, bare: true }, (time) => ((time - firstS) / wholeS) * width, width);
     Object.assign(document.getElementById("window").style, { left: percent((fromS - firstS) / wholeS), width: percent(lengthS / wholeS) });
   }
 
@@ -151,7 +164,8 @@ function makeTimeline(seek) {
 
   function showTip(event) {
     const share = shareOf(event), time = fromS + share * lengthS, y = event.clientY - box.getBoundingClientRect().top;
-    const lane = data.lanes.findLast((lane) => lane.top <= y) ?? data.lanes[0], span = spanAt(lane, time);
+    const lane = data.lanes.findLast((lane) => lane.top <= y) ?? data.lanes[0];
+    const span = spanAt(lane, time, Math.floor((y - lane.top) / lane.rowPx));
     const value = data.tracks[lane.track]?.[frameAt(time)] ?? "unknown";
     const about = lane.track ? `${lane.label} ${value} ${lane.unit}` : span && `${span[3] || lane.label}, ${(span[1] - span[0]).toFixed(2)} s`;
     tip.textContent = [clockText(time, 1), about].filter(Boolean).join(" · ");
