@@ -12,6 +12,7 @@ from roadgaze.study.tables import study_drive
 
 CAMERA = Camera(1280, 720, fps=25, fov_deg=90)
 AHEAD, LEFT, RIGHT = (640.0, 360.0), (240.0, 360.0), (1040.0, 360.0)
+LAP = (640.0, 700.0)
 RATE_HZ = 100
 
 

@@ -11,6 +11,7 @@ from roadgaze.study.tables import study_drive
 from tests.looks import (
     AHEAD,
     CAMERA,
+    LAP,
     LEFT,
     RIGHT,
     drive_of,
@@ -21,7 +22,7 @@ from tests.looks import (
     study_of,
 )
 
-DASH, LAP = "dashboard", (640.0, 700.0)
+DASH = "dashboard"
 
 
 def gaps_of(study):
@@ -84,15 +85,39 @@ def test_a_wrong_road_centre_is_noted():
     assert "--road-centre 24" in note
 
 
-def look_aside(turn_deg):
+@pytest.mark.parametrize("ahead", [AHEAD, (430.0, 240.0), (800.0, 480.0)], ids=str)
+def test_without_a_picture_the_road_is_found_from_gaze(ahead):
+    aside = (ahead[0] + 450, ahead[1])
+    study = study_drive(drive_of((ahead, 6), (aside, 8), (ahead, 2)))
+    assert np.array(gaps_of(study)) == pytest.approx(np.array([(6, 14)]), abs=0.45)
+    expected_px = study.timeline.select("expected_x_px", "expected_y_px").row(-1)
+    assert expected_px == pytest.approx(ahead, abs=21)
+    [note] = study.findings.drive.notes.lines()
+    assert "looked most" in note
+
+
+def test_a_drive_that_starts_with_a_look_away_does_not_take_it_for_the_road():
+    study = study_drive(drive_of(((60.0, 360.0), 3), (AHEAD, 3)))
+    assert np.array(gaps_of(study)) == pytest.approx(np.array([(0, 3)]), abs=0.1)
+
+
+def test_a_stated_road_centre_is_not_moved_by_gaze():
+    drive = drive_of(((430.0, 240.0), 4), camera=CAMERA.stating(road_centre_px=AHEAD))
+    assert gaps_of(study_drive(drive)) == [(0, 4)]
+
+
+def look_aside(turn_deg, shift_px=0):
     """A look 40° to the right from 17 to 20 s. The car then turns by `turn_deg` in 4 s."""
     time_s = np.arange(750) / 25
     heading = np.radians(np.interp(time_s, (20, 24), (0, turn_deg)))
     x_m, y_m = np.cumsum([np.sin(heading), np.cos(heading)], axis=1) * 30 / 3.6 / 25
     columns = {"time_s": time_s, "heading_deg": np.degrees(heading) % 360, "x_m": x_m, "y_m": y_m}
     telemetry = pl.DataFrame(columns).with_columns(speed_kmh=30.0)
-    camera = CAMERA.stating(road_centre_px=AHEAD)
-    drive = drive_of((AHEAD, 17), ((1177.0, 365.0), 3), camera=camera, telemetry=telemetry)
+    ahead = (AHEAD[0] + shift_px, AHEAD[1])
+    camera = CAMERA.stating(road_centre_px=ahead)
+    drive = drive_of(
+        (ahead, 17), ((1177.0 + 2 * shift_px, 365.0), 3), camera=camera, telemetry=telemetry
+    )
     return study_drive(drive)
 
 
@@ -103,6 +128,10 @@ def look_aside(turn_deg):
 )
 def test_a_look_into_a_side_road_is_no_gap_before_a_turn_into_it(turn_deg, gaps):
     assert len(gaps_of(look_aside(turn_deg))) == gaps
+
+
+def test_a_side_road_is_measured_from_the_road_and_not_from_the_middle_of_the_frame():
+    assert gaps_of(look_aside(90, shift_px=-240)) == []
 
 
 OUTCOMES = {

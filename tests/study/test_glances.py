@@ -1,3 +1,4 @@
+import numpy as np
 import polars as pl
 import pytest
 
@@ -6,7 +7,18 @@ from roadgaze.core.camera import Camera
 from roadgaze.core.drive import Glasses
 from roadgaze.core.errors import InputError
 from roadgaze.study.presets import preset_named
-from tests.looks import AHEAD, LEFT, RIGHT, gaze_of, measure, objects_of, spans, study_of
+from tests.looks import (
+    AHEAD,
+    CAMERA,
+    LAP,
+    LEFT,
+    RIGHT,
+    gaze_of,
+    measure,
+    objects_of,
+    spans,
+    study_of,
+)
 
 ROAD, DASH = "road_centre", "dashboard"
 CASES = {
@@ -67,6 +79,10 @@ CASES = {
         [(AHEAD, 2), (LEFT, 1), (RIGHT, 1)],
         [(ROAD, 0, 2), ("left", 2, 3), ("right", 3, 4)],
     ),
+    "a look into the lap, for most of the drive": (
+        [(AHEAD, 2), (LAP, 5)],
+        [(ROAD, 0, 2), ("down", 2, 7)],
+    ),
     "nothing but lost tracking": ([("lost", 2)], []),
 }
 
@@ -89,6 +105,28 @@ def test_missing_rows_are_lost_tracking():
     study = study_of(gaze=gaze)
     assert spans(study.glances) == [(0, 1), (3, 4)]
     assert measure(study, "valid_percent")["value"] == pytest.approx(50)
+
+
+@pytest.mark.parametrize("rate_hz", [30, 60, 200])
+def test_raw_pixels_with_times_to_the_millisecond_give_exact_glances(rate_hz):
+    first = rate_hz + 2  # at 60 Hz, rounding then adds 1 ms to the last glance
+    points = np.repeat([AHEAD, LAP, AHEAD, LAP], [first, 2 * rate_hz, 3 * rate_hz, 2 * rate_hz], 0)
+    points += np.random.default_rng(0).normal(0, 2, points.shape)
+    time_s = (np.arange(len(points)) / rate_hz).round(3)
+    study = study_of(
+        gaze=pl.DataFrame({"time_s": time_s, "x_px": points[:, 0], "y_px": points[:, 1]})
+    )
+    away = study.glances.filter(off_road=1)
+    assert away["start_s"].to_list() == [time_s[first], time_s[first + 5 * rate_hz]]
+    assert away["duration_s"].to_list() == pytest.approx([2, 2], abs=0.0011)
+    assert measure(study, "off_road_long_percent")["value"] == 0
+    assert measure(study, "nhtsa_mean_glance")["outcome"] == "meets"
+    assert study.events.filter(event="attend_empty")["target"][0] == "down"
+
+
+def test_a_stated_road_centre_holds_when_the_driver_mostly_looks_aside():
+    study = study_of((AHEAD, 1), (LEFT, 4), camera=CAMERA.stating(road_centre_px=AHEAD))
+    assert spans(study.glances, "area") == [(ROAD, 0, 1), ("left", 1, 5)]
 
 
 def box(name, kind, left, top, right, bottom):

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from roadgaze.core.arrays import Floats
+from roadgaze.core.clock import TOLERANCE_S
 from roadgaze.render.page import picture_uri
 from roadgaze.render.report_footage import Footage
 from roadgaze.render.report_words import EVENTS, KIND_SERIES, area_label, words
@@ -42,7 +43,7 @@ def event_cards(study: DriveStudy, footage: Footage) -> list[Card]:
         card = Card(row["start_s"], row["end_s"], row["time_s"], _title(row, study.findings))
         if row["event"] in _ALONE:
             cards.append(card)
-        elif shared is not None and card.start_s < shared.end_s:
+        elif shared is not None and card.start_s <= shared.end_s + TOLERANCE_S:
             card, shared.end_s = shared, max(shared.end_s, card.end_s)
         else:
             cards.append(shared := card)

@@ -22,6 +22,7 @@ _WORDS = {
     "scene": "Scene",
     "out_of_frame": "Out of frame",
     "elsewhere": "Elsewhere",
+    "down": "Down",
     "head_camera": "Tracked",
     "mirror": "Mirror",
     "mirror_left": "Left mirror",

@@ -10,7 +10,7 @@ from roadgaze.core.clock import TOLERANCE_S
 from roadgaze.study.glances import Glances
 from roadgaze.study.presets import AttenD2009, EuroNcap2023, Nhtsa2013
 from roadgaze.study.samples import LOST
-from roadgaze.study.spans import Spans
+from roadgaze.study.spans import ROUNDING_S, Spans
 
 MEETS, EXCEEDS, UNDECIDED, NO_VERDICT = "meets", "exceeds", "undecided", "no_verdict"
 NHTSA_CRITERIA = ("nhtsa_long_glances", "nhtsa_mean_glance", "nhtsa_total")
@@ -22,8 +22,8 @@ def nhtsa_limits_met(away: Spans, rules: Nhtsa2013) -> tuple[bool, bool, bool]:
     allowed = math.ceil(round(len(away) * rules.long_percent / 100, 9))
     return (
         int(away.longer_than(rules.long_s).sum()) <= allowed,
-        away.total_s <= len(away) * (rules.mean_s + TOLERANCE_S),
-        away.total_s <= rules.total_s + TOLERANCE_S,
+        away.total_s <= len(away) * (rules.mean_s + ROUNDING_S),
+        away.total_s <= rules.total_s + ROUNDING_S,
     )
 
 

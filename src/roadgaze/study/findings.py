@@ -120,6 +120,11 @@ def _gaps(drive: Drive, model: Model, preset: Preset, watch: Watcher | None) -> 
         blocks.append(np.column_stack(columns))
     found = np.concatenate(blocks)
     frames = sample_spans(drive.frame_times_s, 1 / drive.camera.fps)
+    if detector.centring is not None and drive.gaze is not None and drive.gaze["x_px"].count():
+        drive.notes.add(
+            "Without video, a mean frame or --road-centre, the road was taken to be where the "
+            "driver had looked most so far."
+        )
     score, since_s, high = found[:, :3].T
     in_gap = np.isfinite(since_s) & (high == 1)
     spans = Spans.of(zip(since_s[in_gap], frames.end_s[in_gap], strict=True))

@@ -39,7 +39,7 @@ class GapScore:
         self._camera = camera
         self._follower = None if route is None else RouteFollower(route)
         self._usual_sum: Floats = np.zeros(())
-        self._usual_count, self._usual_s = 0, -math.inf
+        self._usual_count, self._usual_s, self._usual_peak = 0, -math.inf, 0
         self._pitch_sum_deg, self._pitch_count = 0.0, 0
         self._bits, self._weight, self._bits_s = 0.0, 0.0, -math.inf
         self._mirror_s = self._interior_s = math.inf
@@ -54,33 +54,36 @@ class GapScore:
         x_px, y_px = np.where(placed, (gaze.x_px, gaze.y_px), 0)
         row, column = cells_of(x_px, y_px, self._camera.size_wh, (columns, rows))
         flat, cell = log_density.reshape(count, -1), row * columns + column
+        log_usual, peak = self._usual(time_s, flat, cell)
         now, usual = (
             np.maximum(np.log2(rows * columns) + log / math.log(2), _FLOOR_BITS)
-            for log in (flat[np.arange(count), cell].astype(float), self._usual(time_s, flat, cell))
+            for log in (flat[np.arange(count), cell].astype(float), log_usual)
         )
         now = np.where(placed, now, np.nan)
         surprise = _SURPRISE_WEIGHT * np.maximum(_ORDINARY_BITS - now, 0)
         bits = usual - now + surprise + _BITS_PER_DEG * self._rise_deg(gaze, now)
         # Both are part of driving, also where a model finds them early, wide or out of place.
-        excused = gaze.on_mirror | self._into_the_turn(steps, gaze)
+        ahead = (np.column_stack([peak % columns, peak // columns]) + 0.5) / (columns, rows)
+        excused = gaze.on_mirror | self._into_the_turn(steps, gaze, ahead * self._camera.size_wh)
         bits = np.where(excused, np.minimum(bits, _EXCUSED_BITS), bits)
         bits = np.where(placed, bits, 0)  # an area without a position says nothing either way
         frames = (time_s, bits, gaze.known, gaze.on_mirror, gaze.on_interior)
         smooth, raw = np.array(list(map(self._over_time, *(each.tolist() for each in frames)))).T
         return smooth, raw
 
-    def _usual(self, time_s: Floats, log_density: Floats, cell: Ints) -> Floats:
-        """The log of the mean density so far, at each frame's cell."""
-        usual = np.full(len(time_s), np.nan)
+    def _usual(self, time_s: Floats, log_density: Floats, cell: Ints) -> tuple[Floats, Ints]:
+        """The log of the mean density so far at each frame's cell, and that mean's peak."""
+        usual, peak = np.full(len(time_s), np.nan), np.zeros(len(time_s), np.intp)
         for index, moment_s in enumerate(time_s.tolist()):
             due = moment_s - self._usual_s >= _USUAL_EVERY_S - TOLERANCE_S
             if due and not np.isnan(log_density[index, 0]):
                 self._usual_sum = self._usual_sum + np.exp(log_density[index], dtype=float)
                 self._usual_count, self._usual_s = self._usual_count + 1, moment_s
+                self._usual_peak = int(self._usual_sum.argmax())
             if self._usual_count:
+                peak[index] = self._usual_peak
                 usual[index] = self._usual_sum[cell[index]] / self._usual_count
-        log_usual: Floats = np.log(usual.clip(min=1e-30))
-        return log_usual
+        return np.log(usual.clip(min=1e-30)), peak
 
     def _rise_deg(self, gaze: FrameGaze, now_bits: Floats) -> Floats:
         """How far gaze is above its usual height: traffic is at or below it, and scenery above."""
@@ -95,14 +98,17 @@ class GapScore:
         credited_deg: Floats = rise_deg.clip(-_MOST_RISE_DEG, _MOST_RISE_DEG) * credit
         return credited_deg
 
-    def _into_the_turn(self, steps: Steps, gaze: FrameGaze) -> Bools:
+    def _into_the_turn(self, steps: Steps, gaze: FrameGaze, ahead_px: Floats) -> Bools:
         """Whether gaze is towards a road that the route is about to turn into."""
         if self._follower is None:
             return np.zeros(len(steps), bool)
         speed_kmh = steps.telemetry.get("speed_kmh", np.full(len(steps), np.nan))
         progress_m = self._follower.advance(steps.time_s, steps.telemetry, speed_kmh)
         bearing_deg, _ = self._follower.shape_deg(progress_m, _ROUTE_AHEAD_M)
-        yaw_deg, pitch_deg = directions_deg(gaze.x_px, gaze.y_px, self._camera)
+        yaw_deg, pitch_deg = np.subtract(
+            directions_deg(gaze.x_px, gaze.y_px, self._camera),
+            directions_deg(ahead_px[:, 0], ahead_px[:, 1], self._camera),
+        )
         reach_deg = np.nan_to_num(bearing_deg * np.sign(yaw_deg)[:, None]).max(axis=1)
         level = abs(pitch_deg) < _LEVEL_DEG
         towards = (abs(yaw_deg) > _BESIDE_ROUTE_DEG) & (

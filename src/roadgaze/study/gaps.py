@@ -21,9 +21,10 @@ from roadgaze.core.errors import InputError
 from roadgaze.core.route import Route
 from roadgaze.models.contract import Model, Setting, Steps
 from roadgaze.models.steps import live_step, steps_of
+from roadgaze.study.centring import Centring
 from roadgaze.study.gap_score import GapScore
 from roadgaze.study.presets import DEFAULT, Preset
-from roadgaze.study.recent_gaze import RecentGaze
+from roadgaze.study.recent_gaze import FrameGaze, RecentGaze
 from roadgaze.study.sightings import Sightings
 
 
@@ -76,6 +77,8 @@ class GapDetector:
         self._stream = model.start(Setting(camera, route, mean_frame, info or {}, tuple(areas)))
         self._gaze = RecentGaze(camera, areas, preset.glances)
         self._score = GapScore(camera, route)
+        guesses = "mean_frame" in model.inputs and mean_frame is None and not camera.road_centre_px
+        self.centring = Centring(camera) if guesses else None
         self.sightings = Sightings(camera, preset)
         self._last_s = self._high_s = -math.inf
         self._since_s, self._evidence_s = math.nan, 0.0
@@ -116,11 +119,22 @@ class GapDetector:
         objects = steps.objects if "objects" in self._model.inputs else {}
         log_density = self._stream.advance(replace(steps, gaze={}, objects=objects))
         gaze = self._gaze.advance(steps.time_s, steps.gaze)
+        log_density = self._centred(steps, log_density, gaze)
         gap, raw = self._score.advance(steps, log_density, gaze)
         self.sightings.advance(steps.time_s, log_density, gaze, steps.objects)
         # Neither the tail of the smoothing nor a point held over a blink is evidence of a gap.
         high = gaze.seen & (np.minimum(gap, raw) >= self._preset.gaps.threshold)
         return Readings(log_density, gap, self._gap_since_s(steps.time_s, high), high)
+
+    def _centred(self, steps: Steps, log_density: Floats, gaze: FrameGaze) -> Floats:
+        """From its first frame of video on, the model finds the road itself."""
+        if self.centring is None:
+            return log_density
+        filmed = np.logical_or.accumulate([frame is not None for frame in steps.frames])
+        centred = self.centring.advance(log_density, gaze)
+        if filmed[-1]:
+            centred[filmed], self.centring = log_density[filmed], None
+        return centred
 
     def _gap_since_s(self, time_s: Floats, high: Bools) -> Floats:
         """A stretch goes on over a dip or loss as short as a blink, but only high frames count."""

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from roadgaze.core.angles import directions_deg
 from roadgaze.core.areas import (
     OUT_OF_FRAME,
     SCENE,
@@ -15,17 +16,29 @@ from roadgaze.core.areas import (
     kind_of,
 )
 from roadgaze.core.arrays import Bools, Floats, Ints
+from roadgaze.core.camera import Camera
 from roadgaze.core.drive import Drive
-from roadgaze.geometry.areas import Point, areas_at, default_areas_at, usual_gaze_px
+from roadgaze.geometry.areas import (
+    Point,
+    angle_between_deg,
+    areas_at,
+    default_areas_at,
+    usual_gaze_px,
+)
 from roadgaze.study.presets import GlanceRules
 from roadgaze.study.spans import Spans, sample_spans
-from roadgaze.truth.gaze import clean_gaze
+from roadgaze.truth.gaze import clean_gaze, has_events
 
 LOST = -1
 ELSEWHERE = "elsewhere"
 """Gaze on none of the drawn areas, when one of them is the road ahead."""
+DOWN = "down"
+"""Gaze on none of the drawn areas, and too low to be on the road."""
 UNPLACED = "head_camera"
 """Valid gaze in a camera that moves with the head, which says nothing about the area."""
+_DOWN_DEG = 22.5  # the lower edge of AttenD's field relevant for driving
+_LEAST_ROAD_SHARE = 0.1
+_STAYING_DEG = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +66,8 @@ def gaze_samples(drive: Drive, rules: GlanceRules) -> Samples:
     blink, saccade = (event == "blink").to_numpy(), (event == "saccade").to_numpy()
     seen = ~blink & cleaned["x_px"].is_not_null().to_numpy()
     x_px, y_px = (np.where(seen, drive.gaze[c].to_numpy(), np.nan) for c in ("x_px", "y_px"))
+    if not has_events(drive.gaze):
+        saccade = _from_leaving(saccade, x_px, y_px, drive.camera)
     label = drive.gaze.get_column("area", default=cleaned["area"].clear(len(cleaned)))
     label = label.cast(pl.String).clone().scatter(np.flatnonzero(blink), None)
     named = ~label.is_in([SCENE, OUT_OF_FRAME]).fill_null(True).to_numpy()
@@ -77,6 +92,15 @@ def gaze_samples(drive: Drive, rules: GlanceRules) -> Samples:
     )
 
 
+def _from_leaving(saccade: Bools, x_px: Floats, y_px: Floats, camera: Camera) -> Bools:
+    """Saccades without their samples at the old fixation, of which a detector takes a few."""
+    before = np.maximum.accumulate(np.where(saccade, 0, np.arange(len(saccade))))
+    moved_deg = angle_between_deg((x_px, y_px), (x_px[before], y_px[before]), camera)
+    moves = np.cumsum(saccade & ~(moved_deg <= _STAYING_DEG))
+    left: Bools = moves > moves[before]
+    return left
+
+
 def _placed(
     x_px: Floats, y_px: Floats, label: pl.Series, still: Bools, drive: Drive, rules: GlanceRules
 ) -> tuple[Point | None, NDArray[np.object_]]:
@@ -86,11 +110,18 @@ def _placed(
     names = label.drop_nulls().unique().to_list() + [area.name for area in areas]
     away = [name for name in names if kind_of(name, areas) != "road" or name == OUT_OF_FRAME]
     ahead = still & ~label.is_in(away).fill_null(False).to_numpy() & ~np.isin(drawn, away)
+    _, pitch_deg = directions_deg(x_px, y_px, camera)
+    # A short task can hold more gaze on the lap than on the road, and no camera is aimed that high.
+    level = ahead & (pitch_deg >= -_DOWN_DEG)
+    if level.sum() >= _LEAST_ROAD_SHARE * (ahead & np.isfinite(pitch_deg)).sum():
+        ahead = level
     centre_px = usual_gaze_px(x_px[ahead], y_px[ahead], camera)
-    middle_px = centre_px or (camera.width_px / 2, camera.height_px / 2)
+    middle_px = camera.road_centre_px or centre_px or (camera.width_px / 2, camera.height_px / 2)
     roads = [area for area in areas if area.kind == "road"]
     if areas_at(np.array(middle_px[:1]), np.array(middle_px[1:]), roads, camera)[0] is None:
-        rest = default_areas_at(x_px, y_px, middle_px, camera)
+        _, level_deg = directions_deg(np.array(middle_px[0]), np.array(middle_px[1]), camera)
+        low = pitch_deg < level_deg - _DOWN_DEG
+        rest = np.where(low, DOWN, default_areas_at(x_px, y_px, middle_px, camera))
     else:
         rest = np.where(np.isfinite(x_px), ELSEWHERE, np.array(None))
     return centre_px, np.where(drawn.astype(bool), drawn, rest)
@@ -101,7 +132,7 @@ def _kinds(found: Sequence[str], drive: Drive) -> dict[str, AreaKind]:
     stated = area_kinds(drive.areas)
     defined = [area.name for area in drive.areas if drive.camera.mount != "head"]
     kinds = {name: kind_of(name, drive.areas) for name in {*found, *defined}}
-    for name in sorted(kinds.keys() - stated.keys() - {ELSEWHERE, UNPLACED}):
+    for name in sorted(kinds.keys() - stated.keys() - {ELSEWHERE, DOWN, UNPLACED}):
         drive.notes.add(
             f"The area {name} has no stated kind and was taken as {kinds[name]}. To change that, "
             'set kind = "road", "mirror" or "interior" for it under [areas] in drive.toml.'

@@ -11,6 +11,9 @@ from roadgaze.core.arrays import Bools, Floats, Ints
 from roadgaze.core.clock import TOLERANCE_S
 from roadgaze.truth.events import usual_step_s
 
+ROUNDING_S = 0.001 + TOLERANCE_S
+"""What times saved to the millisecond can add to a duration, or take from it."""
+
 
 @dataclass(frozen=True, eq=False)
 class Spans:
@@ -43,10 +46,10 @@ class Spans:
         return float(self.duration_s.sum())
 
     def at_least(self, seconds: float) -> Bools:
-        return self.duration_s >= seconds - TOLERANCE_S
+        return self.duration_s >= seconds - ROUNDING_S
 
     def longer_than(self, seconds: float) -> Bools:
-        return self.duration_s > seconds + TOLERANCE_S
+        return self.duration_s > seconds + ROUNDING_S
 
     def follows_on(self, within_s: float = 2 * TOLERANCE_S) -> Bools:
         """Whether each stretch starts less than `within_s` after the one before it ends."""

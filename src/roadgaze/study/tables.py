@@ -169,13 +169,15 @@ def _objects(found: Findings) -> pl.DataFrame | None:
 
 def _events(found: Findings, segments: pl.DataFrame, objects: pl.DataFrame | None) -> pl.DataFrame:
     """`time_s` is the moment that shows an event best, and `target` what it is about."""
+    # AttenD's buffer is still empty for a moment after the look that drained it.
+    lag_s = {"attend_empty": found.preset.attend.latency_s}
     rows: list[tuple[Any, ...]] = [
         (
             event,
             start_s,
             end_s,
             _moment_s(found, start_s, end_s),
-            _main_area(found, start_s, end_s),
+            _main_area(found, *np.subtract((start_s, end_s), lag_s.get(event, 0))),
             None,
         )
         for event, spans in _stretches(found)
