@@ -9,6 +9,7 @@ import numpy as np
 from roadgaze.core.drive import Drive
 from roadgaze.core.errors import InputError
 from roadgaze.geometry.areas import usual_gaze_px
+from roadgaze.models.checkpoint import trained_on
 from roadgaze.models.contract import Setting
 from roadgaze.models.pilot import scene_of, steps_for
 from roadgaze.models.pilot_beliefs import episode_of
@@ -135,14 +136,10 @@ def _first_guess(drives: Sequence[Drive], options: FitOptions) -> GazeRules:
     if not 0.001 <= step_s <= 10:
         raise InputError(f"The step is from 0.001 to 10 s, not {step_s}.")
     rules = GazeRules(kind, Policy((), ()), step_s, {}, merge=options.merge)
-    trained_on: dict[str, list[str]] = {}
-    for drive in drives:
-        run = drive.info.get("run", drive.name)
-        trained_on.setdefault(drive.info.get("dataset", ""), []).append(run)
     cameras = [drive.camera for drive in (centred if kind == "areas" else drives)]
     stated = [np.divide(c.road_centre_px, c.size_wh) for c in cameras if c.road_centre_px]
     x, y = np.mean(stated, axis=0).tolist() if stated else (0.5, 0.5)
-    rules = replace(rules, trained_on=trained_on, road_centre=(x, y))
+    rules = replace(rules, trained_on=trained_on(drives), road_centre=(x, y))
     rules = _over_areas(rules, centred) if kind == "areas" else _over_objects(rules, drives)
     if len(rules.spots) > MOST_SPOTS:
         raise InputError(f"The drives have more than {MOST_SPOTS} areas and mirrors. Merge some.")
