@@ -16,6 +16,7 @@ from tests.browser import fits_its_width, opened
 from tests.looks import AHEAD, CAMERA, LEFT, RIGHT, drive_of, expecting, objects_of
 
 SCRIPT = "</script><script>alert(1)</script>"
+ROWS_OF = "(spans) => (stack(spans), spans.map((span) => span.row))"
 PIXEL_AT = """([selector, x, y]) => {
   const canvas = Object.assign(document.createElement("canvas"), { width: 1280, height: 720 });
   canvas.getContext("2d").drawImage(document.querySelector(selector), 0, 0, 1280, 720);
@@ -63,6 +64,10 @@ def test_a_drive_replays_by_mouse_and_by_keyboard(filmed):
         click_timeline(page, 0.6)
         assert video_s(page) == pytest.approx(6, abs=0.05)
         assert page.locator("#chips span").all_inner_texts() == [f"Gaze: {SCRIPT}", "Attention gap"]
+
+        # The missed car and the look away do not overlap, so they share the one row of events.
+        assert page.evaluate("stack(data.lanes.at(-1).spans)") == 1
+        assert page.evaluate(ROWS_OF, [[0, 9], [1, 2], [2, 4], [3, 3], [9, 10]]) == [0, 1, 1, 2, 0]
 
         page.click("#events button:has-text('No glance at')")
         assert 1 < video_s(page) < 4

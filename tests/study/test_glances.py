@@ -213,6 +213,7 @@ def test_gaze_in_a_head_camera_gets_no_area_measures(streams):
 def test_coded_areas_count_in_a_head_camera():
     study = study_of(("road", 2), ("scene", 1), (DASH, 1), camera=HEAD)
     assert measure(study, "off_road_percent")["value"] == pytest.approx(25)
+    assert not any("Project it" in note for note in study.findings.drive.notes.lines())
 
 
 def test_a_drive_without_gaze_is_refused():

@@ -31,10 +31,11 @@ GLANCES = {
         ("unknown", None, 0.5, 1.5),
     ),
     "a loss and no glance": (
-        "mirror",
+        "hazard",
         [(AHEAD, 3), ("lost", 1), (AHEAD, 2)],
         ("unknown", None, 1, None),
     ),
+    "no mirror is defined": ("mirror", [(AHEAD, 6)], ("unknown", None, None, None)),
 }
 
 

@@ -55,7 +55,7 @@ def run_report(
     from dataclasses import asdict
 
     from roadgaze.cli.named_model import NamedModel
-    from roadgaze.render.report import PAGE_NAME
+    from roadgaze.render.report import PAGE_NAME, name_and_info
     from roadgaze.render.report_study import Reported, comparable, write_study_report
     from roadgaze.study.gaps import check_expects_attention
     from roadgaze.study.presets import DEFAULT
@@ -68,7 +68,11 @@ def run_report(
     settings = {"model": named.digest, "preset": asdict(preset)}
     job, writes = partial(_report_drive, named, preset), (PAGE_NAME, "timeline.csv", *DRIVE_FILES)
     finished = batch.run("report", drives, job, settings, writes=writes)
-    reported = [Reported(done.spec.name, done.folder, done.summary) for done in finished]
+    reported = [
+        Reported(name, done.folder, info)
+        for done in finished
+        for name, info in [name_and_info(done.spec.name, done.summary)]
+    ]
     with batch.shared("report") as folder:
         write_study_report(reported, folder, preset, by=by, failures=batch.failures)
     batch.close()

@@ -1,6 +1,6 @@
 """One drive's report: its page, its video and its CSV files."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +64,12 @@ def write_report(
     return study
 
 
+def name_and_info(name: str, info: Mapping[str, str]) -> tuple[str, dict[str, str]]:
+    """A drive's name as it was given, which no folder may be able to have, and its other facts."""
+    facts = dict(info)
+    return facts.pop("given_name", name), facts
+
+
 def write_rounded(table: pl.DataFrame, path: Path) -> None:
     """Write a CSV file without the last digits of floating-point arithmetic."""
     write_csv(table.with_columns(pl.col(pl.Float64).round(6) + 0.0), path)
@@ -72,8 +78,11 @@ def write_rounded(table: pl.DataFrame, path: Path) -> None:
 def _context(study: DriveStudy, footage: Footage) -> dict[str, Any]:
     found, cards = study.findings, event_cards(study, footage)
     scopes = report_tables.scopes_of(study.measures)
+    name, info = name_and_info(found.drive.name, found.drive.info)
     return {
         "drive": found.drive,
+        "title": name,
+        "info": info,
         "preset": found.preset,
         "whole": scopes["drive", "all", None],
         "warnings": [

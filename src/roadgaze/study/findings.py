@@ -30,6 +30,7 @@ Watcher = Callable[[Floats, Sequence[Frame | None], Floats | None], None]
 SHIFTED = "Gaze is usually"
 """How the note about a wrong road centre starts."""
 _SHIFTED_DEG = 12.0
+_NO_GAPS = "There are no attention gaps, since they need gaze on a fixed scene camera."
 HOW_TO_PROJECT = (
     "Gaze is in a camera that moves with the head, so its position says nothing about the area "
     "looked at, and there are no attention gaps. Project it onto a fixed view first: "
@@ -77,15 +78,15 @@ def examine(drive: Drive, model: Model, preset: Preset, watch: Watcher | None = 
     if drive.objects is not None:
         object_rows = shown_rows(drive.objects, camera)
         object_glances = find_object_glances(samples, object_rows, camera, rules)
+    has_areas = camera.mount == "fixed" or bool(glances.kinds.keys() - {UNPLACED})
     if camera.mount == "fixed":
         gaps = _gaps(drive, model, preset, watch)
         _note_a_shifted_centre(drive, samples, gaps)
     else:
-        drive.notes.add(HOW_TO_PROJECT)
+        drive.notes.add(_NO_GAPS if has_areas else HOW_TO_PROJECT)
         if watch is not None:
             for steps in steps_of(drive, (), {}, decode=True):
                 watch(steps.time_s, steps.frames, None)
-    has_areas = camera.mount == "fixed" or bool(glances.kinds.keys() - {UNPLACED})
     return Findings(
         drive,
         preset,

@@ -93,14 +93,16 @@ class GapDetector:
         time_s: float,
         *,
         frame: Pixels | None = None,
-        telemetry: Mapping[str, float | None] | None = None,
+        telemetry: Any = None,
         gaze: Any = None,
         objects: Any = None,
         context: Mapping[str, Any] | None = None,
     ) -> Reading:
         """Judge the frame at `time_s`. The arguments are those of a model's `Stream.step`."""
         given = {"telemetry": telemetry, "gaze": gaze, "objects": objects, "context": context}
-        found = self._advance(live_step(time_s, after_s=self._last_s, frame=frame, **given))
+        camera = self._stream.setting.camera
+        steps = live_step(time_s, after_s=self._last_s, frame=frame, camera=camera, **given)
+        found = self._advance(steps)
         return Reading(
             Attention(time_s, found.log_density[0]),
             None if np.isnan(found.gap[0]) else float(found.gap[0]),

@@ -14,9 +14,10 @@ from roadgaze.study.findings import Findings
 from roadgaze.study.object_glances import find_object_glances
 from roadgaze.study.samples import LOST
 from roadgaze.study.spans import Spans
-from roadgaze.study.takeovers import is_request, takeover_rows
+from roadgaze.study.takeovers import UNKNOWN, is_request, takeover_rows
 
 WHOLE = "all"
+_NO_MIRRORS = Row("takeover_mirror", None, outcome=UNKNOWN, basis=0)
 _SEGMENTS = pl.Schema(
     {"name": pl.String, "start_s": pl.Float64, "end_s": pl.Float64, "hazard": pl.String}
 )
@@ -133,6 +134,8 @@ def _takeovers(found: Findings, segments: pl.DataFrame) -> dict[tuple[str, int],
         )
         hazard = _hazard_glances(found, row["hazard"] or found.drive.info.get("hazard"))
         rows = takeover_rows(window, glances, hazard, found.drive.telemetry, found.preset)
+        if not found.samples.mirrors_known:
+            rows = (_NO_MIRRORS if each.measure == _NO_MIRRORS.measure else each for each in rows)
         times[row["name"], row["trial"]] = list(rows)
     return times
 

@@ -43,7 +43,10 @@ _STAYING_DEG = 1.0
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """Gaze samples, with a lost one in every hole. `area` indexes `kinds`, or is `LOST`."""
+    """Gaze samples, with a lost one in every hole. `area` indexes `kinds`, or is `LOST`.
+
+    `mirrors_known` says whether a look at a mirror would show: one is defined, or gaze is coded.
+    """
 
     spans: Spans
     x_px: Floats
@@ -52,6 +55,7 @@ class Samples:
     saccade: Bools
     kinds: dict[str, AreaKind]
     centre_px: Point | None
+    mirrors_known: bool
 
     @property
     def recording(self) -> Spans:
@@ -89,6 +93,7 @@ def gaze_samples(drive: Drive, rules: GlanceRules) -> Samples:
         np.append(saccade & ~named, False)[source],
         kinds,
         centre_px,
+        "mirror" in kinds.values() or bool(named.any()),
     )
 
 
