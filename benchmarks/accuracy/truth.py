@@ -117,7 +117,7 @@ def forward_backward_px(video: Video) -> Floats:
         pictures = [motion.picture(f) for f in islice(video.frames(start_s), FRAMES + 1)]
         there_and_back, points_px = pictures + pictures[-2::-1], start_px
         for first, second in pairwise(there_and_back):
-            points_px = motion.step(first, second, points_px).forward(points_px)
+            points_px = motion.step(first, second).forward(points_px)
         errors_px.append(np.hypot(*(points_px - start_px).T) * 1920 / size_wh[0])
     return np.concatenate(errors_px)
 

@@ -29,14 +29,15 @@ def test_points_follow_a_pan_both_ways(flow):
     assert np.abs(paths - truth).max() < 1
 
 
-def test_points_follow_a_surface_that_stretches_as_it_nears():
+@pytest.mark.parametrize("count", [50, 1], ids=["among others", "alone"])
+def test_points_follow_a_surface_that_stretches_as_it_nears(count):
     picture, centre_px = texture((480, 270)), np.array([239.5, 59.5])
     gains = np.array([1.04, 1.08]) ** np.arange(13)[:, None]
     warps = (np.c_[np.diag(gain), centre_px * (1 - gain)] for gain in gains)
     clip = Clip(cv2.warpAffine(picture, warp, (480, 270), flags=cv2.INTER_CUBIC) for warp in warps)
-    from_centre_px = np.random.default_rng(0).uniform((-80, 10), (80, 60), (50, 2))
+    from_centre_px = np.random.default_rng(0).uniform((-80, 10), (80, 60), (count, 2))
     start_px = centre_px + 0.5 + from_centre_px
-    paths = trace_points(clip, np.zeros(50, int), start_px, before=0, after=12)
+    paths = trace_points(clip, np.zeros(count, int), start_px, before=0, after=12)
     errors_px = np.hypot(*(paths[:, 12] - start_px - from_centre_px * (gains[12] - 1)).T)
     assert errors_px.max() < 1.25  # 5 px at 1080p
 
@@ -47,6 +48,12 @@ def test_a_still_point_stays_put_in_a_corner_of_any_frame(size_wh):
     for point_px in ([0, 0], np.subtract(size_wh, 1)):
         paths = trace_points(clip, np.array([1]), np.array([point_px], float), before=1, after=1)
         assert paths[0] == pytest.approx(np.tile(point_px, (3, 1)), abs=0.1)
+
+
+def test_a_lone_point_follows_a_fast_turn():
+    clip = panning(5, step_px=np.array([30, 0]))
+    paths = trace_points(clip, np.array([0]), np.array([[150.0, 130]]), before=0, after=4)
+    assert paths[0, 4] == pytest.approx([270, 130], abs=0.5)
 
 
 def test_a_path_ends_with_the_picture_and_with_the_video():

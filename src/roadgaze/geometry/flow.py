@@ -2,20 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Protocol, cast
 
 import cv2
 import numpy as np
 
-from roadgaze.core.arrays import Floats, Ints, Pixels
+from roadgaze.core.arrays import Floats, Pixels
 from roadgaze.core.errors import InputError, needs_extra
 from roadgaze.core.frames import Frame
 from roadgaze.geometry.homography import level_contrast, refine, scaling, transform
 
 _DIS_PX, _RAFT_PX, _HOMOGRAPHY_PX = 480, 960, 640
-_DIS_MARGIN_PX, _DIS_RIM_PX = 48, 16
+_DIS_REACH_PX, _DIS_MARGIN_PX, _DIS_RIM_PX = 32, 32, 16
 _ROUGH_BOX = (21, 21)
 _RAFT_UPDATES = 20
 _INVERSION_STEPS = 3
@@ -31,14 +31,10 @@ class Step(Protocol):
 
 @dataclass(frozen=True)
 class Motion:
-    """A way to estimate motion.
-
-    `picture` reduces a frame. `step` compares two of those, and is told roughly which points
-    (n, 2) it will be asked about.
-    """
+    """A way to estimate motion: `picture` reduces a frame, and `step` compares two of those."""
 
     picture: Callable[[Frame], Pixels]
-    step: Callable[[Pixels, Pixels, Floats], Step]
+    step: Callable[[Pixels, Pixels], Step]
 
 
 def check_flow(name: str) -> Path | None:
@@ -100,49 +96,70 @@ class _Warp:
         return transform(np.linalg.inv(self.matrix), points_px)
 
 
-class _LocalFlow:
-    """DIS flow around the points of interest only, as gaze dwells in a small part of the frame.
+@dataclass(frozen=True, eq=False)
+class _Tile:
+    """A flow whose first pixel is at `corner_px`, and the part of the frame where it holds."""
 
-    The whole frame's is computed only if a point strays to the rim of that part.
+    field: _Field
+    corner_px: Floats
+    low_px: Floats
+    high_px: Floats
+
+
+class _LocalFlow:
+    """DIS in two rounds, since it only shifts patches and the road stretches as it comes nearer.
+
+    A rough flow of the whole picture takes the stretch out. A fine one finds the rest, in tiles
+    that are computed when a point first needs them: gaze dwells in few places.
     """
 
-    def __init__(self, first: Pixels, second: Pixels, near_px: Floats, scale: Floats) -> None:
-        self._pictures, self._scale = (first, second), scale
-        self._size = np.array(first.shape[::-1])
-        low = np.nanmin(near_px, axis=0) * scale - _DIS_MARGIN_PX
-        high = np.nanmax(near_px, axis=0) * scale + _DIS_MARGIN_PX
-        self._compute(np.maximum(low, 0).astype(int), np.minimum(high, self._size).astype(int))
+    def __init__(self, first: Pixels, second: Pixels, scale: Floats) -> None:
+        self._first, self._second, self._scale = first, second, scale
+        self._tiles: list[_Tile] = []
 
     def forward(self, points_px: Floats) -> Floats:
-        self._cover(points_px)
-        return self._field.forward(points_px - self._corner_px) + self._corner_px
+        return self._moved(_Field.forward, points_px)
 
     def backward(self, points_px: Floats) -> Floats:
-        self._cover(points_px)
-        return self._field.backward(points_px - self._corner_px) + self._corner_px
+        return self._moved(_Field.backward, points_px)
 
-    def _cover(self, points_px: Floats) -> None:
-        if ((points_px < self._low_px) | (points_px > self._high_px)).any():
-            self._compute(np.zeros(2, int), self._size)
+    @cached_property
+    def _rough(self) -> Floats:
+        return cast(Floats, cv2.blur(_dis_flow(self._first, self._second, halvings=1), _ROUGH_BOX))
 
-    def _compute(self, low: Ints, high: Ints) -> None:
-        parts = (p[low[1] : high[1], low[0] : high[0]].copy() for p in self._pictures)
-        self._field = _Field(_stretching_flow(*parts), self._scale)
-        self._corner_px = low / self._scale
-        self._low_px = np.where(low > 0, low + _DIS_RIM_PX, -np.inf) / self._scale
-        self._high_px = np.where(high < self._size, high - _DIS_RIM_PX, np.inf) / self._scale
+    def _moved(self, move: Callable[[_Field, Floats], Floats], points_px: Floats) -> Floats:
+        moved_px, waiting = points_px.astype(float), np.isfinite(points_px).all(axis=1)
+        known = iter(self._tiles.copy())
+        while waiting.any():
+            tile = next(known, None) or self._tile_for(points_px[waiting])
+            held = waiting & ((points_px >= tile.low_px) & (points_px <= tile.high_px)).all(axis=1)
+            if held.any():
+                moved_px[held] = move(tile.field, points_px[held] - tile.corner_px) + tile.corner_px
+                waiting &= ~held
+        return moved_px
 
+    def _tile_for(self, points_px: Floats) -> _Tile:
+        """A new tile around the first point and those near it."""
+        size = np.array(self._first.shape[::-1])
+        points = np.clip(points_px * self._scale, 0, size)
+        near = points[(np.abs(points - points[0]) <= _DIS_REACH_PX).all(axis=1)]
+        low = np.maximum(near.min(axis=0) - _DIS_MARGIN_PX, 0).astype(int)
+        high = np.minimum(near.max(axis=0) + _DIS_MARGIN_PX, size).astype(int)
+        tile = _Tile(
+            _Field(self._fine(*map(slice, low[::-1], high[::-1])), self._scale),
+            low / self._scale,
+            np.where(low > 0, low + _DIS_RIM_PX, -np.inf) / self._scale,
+            np.where(high < size, high - _DIS_RIM_PX, np.inf) / self._scale,
+        )
+        self._tiles.append(tile)
+        return tile
 
-def _stretching_flow(first: Pixels, second: Pixels) -> Floats:
-    """DIS in two rounds: it only shifts patches, and the road stretches as it comes nearer.
-
-    So a rough flow takes the stretch out of the second picture, and a fine one finds the rest.
-    """
-    rough = cv2.blur(_dis_flow(first, second, halvings=1), _ROUGH_BOX)
-    rows, columns = np.indices(first.shape, np.float32, sparse=True)
-    where = rough[..., 0] + columns, rough[..., 1] + rows
-    unstretched = cv2.remap(second, *where, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-    return cast(Floats, rough + _dis_flow(first, cast(Pixels, unstretched), halvings=0))
+    def _fine(self, rows: slice, columns: slice) -> Floats:
+        rough, (y, x) = self._rough[rows, columns], np.ogrid[rows, columns]
+        where = rough[..., 0] + x.astype(np.float32), rough[..., 1] + y.astype(np.float32)
+        second = cv2.remap(self._second, *where, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+        rest = _dis_flow(self._first[rows, columns].copy(), cast(Pixels, second), halvings=0)
+        return cast(Floats, rough + rest)
 
 
 def _dis_flow(first: Pixels, second: Pixels, *, halvings: int) -> Floats:
@@ -169,7 +186,7 @@ def _homography(size_wh: tuple[int, int]) -> Motion:
     work_wh = reduced_wh(size_wh, _HOMOGRAPHY_PX)
     to_work = scaling(size_wh, work_wh)
 
-    def step(first: Pixels, second: Pixels, near_px: Floats) -> Step:
+    def step(first: Pixels, second: Pixels) -> Step:
         fit = refine(level_contrast(first), second, np.eye(3))
         return _Warp(np.eye(3) if fit is None else np.linalg.inv(to_work) @ fit.matrix @ to_work)
 
@@ -201,7 +218,7 @@ def _raft(size_wh: tuple[int, int], weights: Path | None) -> Motion:
     work_wh = reduced_wh(size_wh, min(_RAFT_PX, max(size_wh)), multiple=8)
     scale = np.divide(work_wh, size_wh).astype(np.float32)
 
-    def step(first: Pixels, second: Pixels, near_px: Floats) -> Step:
+    def step(first: Pixels, second: Pixels) -> Step:
         pair = (
             torch.from_numpy(np.stack([first, second])).to(device).permute(0, 3, 1, 2) / 127.5 - 1
         )

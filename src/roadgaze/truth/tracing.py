@@ -44,13 +44,12 @@ def trace_points(
     needed = frame.searchsorted(ends + before) > frame.searchsorted(ends - after)
     recent: deque[Step] = deque(maxlen=before)
     for index, pictures in _pairs(video, motion, needed):
-        first, own, stop, last = frame.searchsorted(index + np.array([-after, 0, 1, before]))
+        first, own, stop = frame.searchsorted(index + np.array([-after, 0, 1]))
         rows = np.arange(first, own)
         column = before + index - frame[rows]
-        travelling = paths[rows, column - 1]
-        step = motion.step(*pictures, np.concatenate([travelling, points_px[first:last]]))
+        step = motion.step(*pictures)
         if own > first:
-            paths[rows, column] = inside(step.forward(travelling))
+            paths[rows, column] = inside(step.forward(paths[rows, column - 1]))
         recent.appendleft(step)
         if stop > own:
             points = paths[own:stop, before]
