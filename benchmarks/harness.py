@@ -45,10 +45,14 @@ def command(*arguments: object) -> tuple[float, float]:
     """Run `roadgaze` in a new process: its wall time in s, and its largest process's peak in MB."""
     # A child's peak counts its parent's size at the fork, so a small go-between starts it.
     go_between = (
-        "import resource, subprocess, sys, time\n"
+        "import contextlib, ctypes, os, resource, subprocess, sys, time\n"
+        "ctypes.CDLL(None).prctl(36, 1)  # adopt the orphans of the workers' fork server\n"
         "start = time.perf_counter()\n"
         "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)\n"
-        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        "seconds = time.perf_counter() - start\n"
+        "with contextlib.suppress(ChildProcessError):\n"
+        "    while os.wait(): pass\n"
+        "print(seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     line = [sys.executable, "-c", go_between, sys.executable, "-m", "roadgaze"]
     done = subprocess.run([*line, *map(str, arguments)], capture_output=True, text=True)

@@ -69,7 +69,7 @@ def folds() -> None:
             dropped, told = WITHOUT.get(title, ()), features.copy()
             if "route" in dropped:
                 told[:, slice(None) if "telemetry" in dropped else ROUTE] = np.nan
-            centre = (*guess, 1) if "mean_frame" in dropped else error + np.append(run.usual, 0)
+            centre = (*guess, 1) if "mean_frame" in dropped else (*(run.usual + error), 0)
             density = _density(network, told, centre, run)
             density = np.broadcast_to(prior, density.shape) if title == "Prior" else density
             blurred = blur(density[frames], maps.recipe, size_wh=maps.size_wh, grid_wh=GRID_WH)
@@ -94,7 +94,7 @@ def labels() -> None:
         bits.append([])
         for network, prior, run, error, _ in _held_out(wider, lambda: TaskNetwork(signs)):
             told = np.hstack([features_of(run.drive, {}), heed * columns[run.drive.name]])
-            density = _density(network, told, error + np.append(run.usual, 0), run)
+            density = _density(network, told, (*(run.usual + error), 0), run)
             bits[-1].append(_bits(density, prior, run))
     (plain, counts), (labelled, _) = map(np.transpose, bits)
     print("Gain from labels, in bits", resampled_mean(labelled - plain, counts))
@@ -141,8 +141,10 @@ def _held_out(runs: list[Run], build) -> Iterator[tuple]:
 
 
 @torch.no_grad()
-def _density(network: TaskNetwork, features: np.ndarray, centre_and_doubt, run: Run) -> np.ndarray:
-    row = np.concatenate([centre_and_doubt, tangents_per_frame(run.drive.camera)])
+def _density(
+    network: TaskNetwork, features: np.ndarray, centre_and_guessed, run: Run
+) -> np.ndarray:
+    row = np.concatenate([centre_and_guessed, tangents_per_frame(run.drive.camera)])
     rows = torch.tensor(row).float().expand(len(features), -1)
     return network(torch.from_numpy(features), rows[:, :2], rows[:, 2], rows[:, 3:]).numpy()
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from roadgaze.models.contract import Steps as Steps
     from roadgaze.models.contract import Stream as Stream
     from roadgaze.models.load import load_model as load_model
+    from roadgaze.models.pilot_fit import fit_rules as fit_rules
     from roadgaze.render.benchmark import write_evaluation as write_evaluation
     from roadgaze.render.overlay import draw_attention as draw_attention
     from roadgaze.render.prediction import write_prediction as write_prediction
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from roadgaze.render.truth import write_truth as write_truth
     from roadgaze.scoring.evaluation import Evaluation as Evaluation
     from roadgaze.scoring.evaluation import evaluate as evaluate
+    from roadgaze.scoring.paths import evaluate_paths as evaluate_paths
     from roadgaze.study.gaps import GapDetector as GapDetector
     from roadgaze.study.presets import preset_named as preset_named
     from roadgaze.study.tables import study_drive as study_drive
@@ -55,6 +57,8 @@ _HOMES = {
     "clean_gaze": "truth.gaze",
     "draw_attention": "render.overlay",
     "evaluate": "scoring.evaluation",
+    "evaluate_paths": "scoring.paths",
+    "fit_rules": "models.pilot_fit",
     "ground_truth": "truth.pipeline",
     "label_drive": "context.labelling",
     "load_model": "models.load",

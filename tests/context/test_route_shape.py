@@ -39,6 +39,11 @@ def test_a_street_driven_there_and_back_is_followed_both_ways():
     assert progress_m[[5, 55]] == pytest.approx([50, 550], abs=2)
 
 
+def test_joining_on_the_way_back_finds_the_way_back():
+    route = Route.from_xy([0, 0, -4, -4], [0, 300, 300, 0])
+    assert follow(route, [-4] * 3, [200, 190, 180])[-1] == pytest.approx(424, abs=2)
+
+
 def test_a_recorded_heading_shows_a_bend_that_noisy_fixes_hide():
     random = np.random.default_rng(0)
     heading_deg = np.arange(60) * 0.4

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from roadgaze.formats.images import read_image
-from roadgaze.geometry.mounts import Mounts, signature_of
-from roadgaze.geometry.road_centre import RunningMean, aimed_straight
+from roadgaze.core.frames import window
+from roadgaze.geometry.road_centre import RunningMean, drawn_to, vanishing_point
 from tests.clips import texture
 
 
@@ -16,29 +15,26 @@ def test_a_long_stop_hardly_changes_the_running_mean():
     for second in range(120):
         driving = second < 60
         mean.add(second, grey(100 if driving else 200), yaw_rate_dps=0, moving=float(driving))
-    assert mean.rgb() == pytest.approx(100, abs=4)
-    assert mean.driven_s == pytest.approx(60, abs=1)
+    assert mean.rgb().mean() == pytest.approx(100, abs=4)
 
 
-def test_only_a_centre_near_the_middle_is_pulled_to_it():
-    pulled = aimed_straight(np.array([[0.505, 0.3], [0.7, 0.3]]))
-    assert pulled == pytest.approx(np.array([[0.502, 0.3], [0.7, 0.3]]), abs=1e-4)
+def test_only_an_estimate_near_known_centres_is_drawn_to_them():
+    x, y = drawn_to(np.full((9, 2), 0.5), np.array([0.51, 0.7]))
+    assert 0.5 < x < 0.505
+    assert y == pytest.approx(0.7)
 
 
-def test_a_known_mount_shares_its_centre_and_a_strange_one_keeps_its_own(tmp_path):
-    known, strange = (texture((256, 160), seed) for seed in (0, 1))
-    Mounts.of([known], np.array([[0.5, 0.25]])).save(tmp_path / "mounts.npy")
-    mounts, estimate = Mounts.load(tmp_path / "mounts.npy"), np.array([0.6, 0.45])
-    centre, familiar = mounts.refine(signature_of(known // 2), estimate)
-    assert (*centre, familiar) == pytest.approx((0.55, 0.35, 0.5))
-    centre, familiar = mounts.refine(signature_of(strange), estimate)
-    assert (*centre, familiar) == pytest.approx((0.6, 0.45, 0))
-
-
-def test_real_runs_match_by_their_mount_and_not_by_their_weather(data):
-    first, same_mount, same_weather = (
-        signature_of(read_image(data / "dreyeve" / run / "mean_frame.png"))
-        for run in ("25", "34", "03")
+@pytest.mark.parametrize("centre", [(0.5, 0.5), (0.31, 0.62)], ids=["ahead", "aside"])
+def test_streaks_place_the_centre_from_a_rough_start(centre):
+    centre, sizes = np.array(centre), np.geomspace(1, 0.4, 30)
+    scenery = texture((512, 320))
+    frames = [window(scenery, centre * (1 - size), np.full(2, size), (512, 320)) for size in sizes]
+    found = vanishing_point(
+        np.mean(frames, axis=0).astype(np.uint8), centre + np.array([0.02, -0.06])
     )
-    assert first @ same_mount > 0.8
-    assert first @ same_weather < 0.5
+    assert found == pytest.approx(centre, abs=0.01)
+
+
+def test_a_blank_picture_keeps_the_rough_start():
+    found = vanishing_point(np.zeros((320, 512, 3), np.uint8), np.array([0.4, 0.6]))
+    assert found == pytest.approx([0.4, 0.6], abs=1e-3)

@@ -47,7 +47,7 @@ def test_gaze_wanders_more_at_a_standstill():
 def test_a_stated_centre_moves_the_prediction():
     camera = CAMERA.stating(road_centre_px=(600, 700))
     at = focus(settled(camera, speed_kmh=90, yaw_rate_dps=0).density)
-    assert at == pytest.approx([600 / 1920, 700 / 1080], abs=0.015)
+    assert at == pytest.approx([600 / 1920, (700 + 35) / 1080], abs=0.015)
 
 
 def test_a_narrow_camera_spreads_gaze_and_piles_it_on_the_edge():
@@ -92,7 +92,10 @@ def test_the_drivers_gaze_is_never_seen():
 def test_video_alone_finds_the_simulators_road(centre):
     drive = simulate(Scenario((384, 216), fps=6, duration_s=3, road_centre=centre)).drive
     found = final_focus([frame.rgb() for frame in drive.video.frames()], fps=6)
-    assert (np.abs(found - centre) * [1, 9 / 16]).max() < 0.02
+    aside, below = (found - centre) * [1, 9 / 16]
+    assert abs(aside) < 0.02
+    # Drivers look at the road a little short of the horizon.
+    assert 0 < np.degrees(np.arctan(below * 384 / drive.camera.focal_px)) < 3
 
 
 @pytest.mark.parametrize("clip", ["highway.mp4", "dreyeve-54-frames"])

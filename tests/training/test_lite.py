@@ -44,7 +44,7 @@ def backbone():
 def test_a_task_network_learns_how_gaze_follows_turning():
     run = run_of(weaving())
     assert run.usual == pytest.approx([900 / 1920, 400 / 1080], abs=0.005)
-    samples = TaskSamples([run], np.zeros((1, 3)), run.usual)
+    samples = TaskSamples([run], np.zeros((1, 2)), run.usual)
     network = fit_small(Trainer(epochs=60), "task", TaskNetwork, task_loss, samples, TASK)
     rows = slice(300, None, 50)
     features = torch.from_numpy(run.features[rows])
@@ -62,10 +62,10 @@ def test_left_hand_traffic_is_learnt_as_its_mirror_image():
 
 def test_the_loss_scores_the_cell_that_prediction_fills():
     network = TaskNetwork().eval()
-    features, doubt = torch.randn(3, len(network.mirroring)), torch.zeros(3)
+    features, guessed = torch.randn(3, len(network.mirroring)), torch.zeros(3)
     centre, span = torch.rand(3, 2), torch.tensor([[2.0, 1.1]] * 3)
     cell = torch.tensor([[0, 0], [30, 17], [63, 35]])
-    mixture = network.mixture(features, doubt)
+    mixture = network.mixture(features, guessed)
     density = mixture.density(centre, span)
     torch.testing.assert_close(density.sum((1, 2)), torch.full((3,), 1.001))
     torch.testing.assert_close(mixture.mass(cell, centre, span), density[range(3), *cell.T.flip(0)])
@@ -81,7 +81,7 @@ def test_the_bundled_networks_are_the_bundled_weights(backbone):
 
     rgb = simulate(Scenario((256, 160), duration_s=0.04)).picture(0)
     with torch.no_grad():
-        network = PictureNetwork(backbone, parts.scene, parts.rough, parts.centre)
+        network = PictureNetwork(backbone, parts.scene, parts.centre)
         scene = network(torch.from_numpy(rgb[None].copy()))[0][0]
     np.testing.assert_allclose(rg.load_model().picture.scene(rgb), scene, rtol=2e-3)
 
@@ -116,3 +116,11 @@ def test_too_little_to_train_on_names_the_way_out(roadgaze, tmp_path):
     outcome = roadgaze("train", "lite", drive, "-o", tmp_path / "out")
     assert outcome.status == 2
     assert "--init lite" in outcome.err
+
+
+@pytest.mark.parametrize("model", ["lite", "forecast"])
+def test_a_datasets_test_runs_are_not_trained_on(roadgaze, data, tmp_path, model):
+    runs = (data / "dreyeve", "--annotations", data / "annotations", "--runs", "40")
+    outcome = roadgaze("train", model, *runs, "-o", tmp_path / "out")
+    assert outcome.status == 2
+    assert "keeps for validation or testing" in outcome.err

@@ -10,6 +10,7 @@ from roadgaze.cli.train_options import Training, with_training
 from roadgaze.cli.train_scout import export, scout
 
 if TYPE_CHECKING:
+    from roadgaze.core.drive import Drive
     from roadgaze.formats.spec import DriveSpec
 
 train = Typer(help="Train lite, forecast or SCOUT on drives with gaze.", no_args_is_help=True)
@@ -30,7 +31,6 @@ def lite(
     cache: Annotated[Path | None, Option(help="Keep the decoded frames here between runs.")] = None,
 ) -> None:
     """Train the model of where an attentive driver would look."""
-    from roadgaze.formats.open import open_spec
     from roadgaze.formats.stills import read_stills
     from roadgaze.models.checkpoint import path_of
     from roadgaze.training.frame_cache import FrameCache
@@ -40,9 +40,9 @@ def lite(
     start = path_of(init) if init else None
     with training.start("lite", drives, {"stills": stills, "init": start}) as run:
         frames = FrameCache(cache or run.scratch / "frames")
-        runs = [run_of(open_spec(spec), frames) for spec in drives]
+        runs = [run_of(drive, frames) for drive in _trainable(drives, training)]
         train_lite(runs, read_stills(stills) if stills else [], run.folder, run.trainer, start)
-    _say_where(training)
+    run.trainer.say(f"Use it with --model {training.out}")
 
 
 @train.command()
@@ -54,21 +54,24 @@ def forecast(
     base: Annotated[str, Option(help="The lite to build on: 'lite' or a folder.")] = "lite",
 ) -> None:
     """Train the model of where this driver will look, from their own past gaze."""
-    from roadgaze.formats.open import open_spec
     from roadgaze.models.checkpoint import path_of
     from roadgaze.training.forecast import train_forecast
     from roadgaze.training.lite_samples import run_of
 
     with training.start("forecast", drives, {"base": path_of(base)}) as run:
-        runs = [run_of(open_spec(spec)) for spec in drives]
+        runs = [run_of(drive) for drive in _trainable(drives, training)]
         train_forecast(runs, path_of(base), run.folder, run.trainer)
-    _say_where(training)
+    run.trainer.say(f"Use it with --model {training.out}")
 
 
 train.command()(scout)
 train.command()(export)
 
 
-def _say_where(training: Training) -> None:
-    if (training.out / "model.json").exists():
-        print(f"Wrote {training.out}. Use it with --model {training.out}")
+def _trainable(specs: "list[DriveSpec]", training: Training) -> "list[Drive]":
+    """The drives without a dataset's test runs."""
+    from roadgaze.formats.open import open_spec
+    from roadgaze.training.split import split_drives
+
+    fitted, chosen_on = split_drives([open_spec(spec) for spec in specs], training.trainer.say)
+    return fitted + chosen_on

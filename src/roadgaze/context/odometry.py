@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from roadgaze.context.signals import wrapped_deg
 from roadgaze.core.arrays import Columns, Floats
 from roadgaze.core.clock import TOLERANCE_S, latest_known
 from roadgaze.core.route import EARTH_RADIUS_M
@@ -21,7 +22,7 @@ _TRACK_BASE_S = 0.9
 
 
 @dataclass(frozen=True, eq=False)
-class Motion:
+class RecentMotion:
     """Means over each window, (n, windows), and the latest speed, (n,). Unknown is NaN."""
 
     speed_kmh: Floats
@@ -37,7 +38,7 @@ class Odometry:
         self._time_s: Floats = np.empty(0)
         self._readings: dict[str, Floats] = {}
 
-    def advance(self, time_s: Floats, readings: Columns) -> Motion:
+    def advance(self, time_s: Floats, readings: Columns) -> RecentMotion:
         """The motion at each of the next steps, given what was read at each (NaN for nothing)."""
         old, new = len(self._time_s), len(time_s)
         all_s = np.concatenate([self._time_s, time_s])
@@ -56,7 +57,7 @@ class Odometry:
 
         signals = _signals(all_s, joined)
         speed_kmh, yaw_rate_dps, moving = (_window_means(all_s, each, new) for each in signals)
-        return Motion(speed_kmh, yaw_rate_dps, moving, signals[0][old:])
+        return RecentMotion(speed_kmh, yaw_rate_dps, moving, signals[0][old:])
 
 
 def _signals(time_s: Floats, readings: Columns) -> tuple[Floats, Floats, Floats]:
@@ -89,7 +90,7 @@ def _first_known(*sources: Floats) -> Floats:
 
 
 def _turning_dps(time_s: Floats, heading_deg: Floats) -> Floats:
-    turn_deg = (np.diff(heading_deg, prepend=np.nan) + 180) % 360 - 180
+    turn_deg = wrapped_deg(np.diff(heading_deg, prepend=np.nan))
     step_s = np.diff(time_s, prepend=np.nan)
     # A held heading catches up a whole second's turn in one step.
     possible = np.abs(turn_deg) <= _FASTEST_TURN_DPS * np.maximum(step_s, 1)
@@ -107,7 +108,7 @@ def _along_track(time_s: Floats, readings: Columns) -> tuple[Floats | None, Floa
     now, before = now[before >= 0], now[before[before >= 0]]
     east_m, north_m = east[now] - east[before], north[now] - north[before]
     if on_earth:
-        east_m = np.radians((east_m + 180) % 360 - 180) * np.cos(np.radians(north[now]))
+        east_m = np.radians(wrapped_deg(east_m)) * np.cos(np.radians(north[now]))
         east_m, north_m = east_m * EARTH_RADIUS_M, np.radians(north_m) * EARTH_RADIUS_M
     apart_s = time_s[now] - time_s[before]
     kmh = 3.6 * np.hypot(east_m, north_m) / apart_s

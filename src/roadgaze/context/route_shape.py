@@ -2,9 +2,9 @@
 
 import math
 
-import cv2
 import numpy as np
 
+from roadgaze.context.signals import smoothed
 from roadgaze.core.arrays import Columns, Floats
 from roadgaze.core.route import SPACING_M, Route
 from roadgaze.core.telemetry import EXPIRY_S
@@ -14,6 +14,8 @@ _OFF_ROUTE_M = 30.0
 _SAME_ROAD_M = 8.0
 _SEARCH_BACK_M, _SEARCH_AHEAD_M = 20.0, 60.0
 _FASTEST_MPS = 70.0
+_AGAINST = -0.8
+"""The cosine below which a stretch of the route runs against the vehicle, and cannot be its."""
 
 
 class RouteFollower:
@@ -23,16 +25,17 @@ class RouteFollower:
         self._route = route
         self._corners = route.points_m @ np.array([1, 1j])
         self._along_m = np.arange(len(self._corners)) * SPACING_M
-        self._points = _smoothed(route.points_m) @ np.array([1, 1j])
+        # The spacing of the corners between fixes would betray the speed ahead.
+        self._points = smoothed(route.points_m, _SMOOTHING_M / SPACING_M) @ np.array([1, 1j])
         self._tangents = np.gradient(self._points)
         self._headings_deg = -np.degrees(np.unwrap(np.angle(self._tangents)))
         if route.headings_deg is not None:
             # A metre of noise in the fixes hides the gentle bends that gaze follows.
-            self._headings_deg = _smoothed(route.headings_deg[:, None] - 90)[:, 0]
+            self._headings_deg = smoothed(route.headings_deg - 90, _SMOOTHING_M / SPACING_M)
             steps_m = SPACING_M * np.exp(-1j * np.radians(self._headings_deg))
             self._points = np.cumsum(steps_m) - steps_m / 2
         self._last_s, self._fix_s, self._fix = -math.inf, -math.inf, complex(math.nan)
-        self._at_m = math.nan
+        self._at_m, self._came_from, self._travel = math.nan, complex(math.nan), 0j
 
     def advance(self, time_s: Floats, telemetry: Columns, speed_kmh: Floats) -> Floats:
         """Metres along the route at each step: NaN off the route, or without a recent fix."""
@@ -70,6 +73,9 @@ class RouteFollower:
 
     def _locate(self, fix: complex, since_s: float) -> float:
         """Near the last place if that fits, since a route may pass one spot twice."""
+        if not abs(moved := fix - self._came_from) < _SAME_ROAD_M:
+            recent = since_s <= EXPIRY_S
+            self._came_from, self._travel = fix, moved / abs(moved) if recent else 0j
         if not math.isnan(self._at_m):
             reach_m = _SEARCH_AHEAD_M + _FASTEST_MPS * min(since_s, 600)
             start = max(int((self._at_m - _SEARCH_BACK_M) / SPACING_M), 0)
@@ -80,6 +86,8 @@ class RouteFollower:
 
     def _nearest(self, fix: complex, start: int, stop: int) -> float:
         away_m = np.abs(self._corners[start:stop] - fix)
+        tangents = self._tangents[start:stop]
+        away_m[(tangents * self._travel.conjugate()).real < _AGAINST * np.abs(tangents)] = np.inf
         if not len(away_m) or (least_m := away_m.min()) > _OFF_ROUTE_M:
             return math.nan
         first_pass = int(np.argmax(away_m <= least_m + _SAME_ROAD_M))
@@ -88,11 +96,3 @@ class RouteFollower:
         direction = np.exp(-1j * np.angle(self._tangents[index]))
         beyond_m = ((fix - self._corners[index]) * direction).real
         return max(index * SPACING_M + float(beyond_m), 0.0)
-
-
-def _smoothed(points_m: Floats) -> Floats:
-    """Round the corners between fixes, whose spacing would otherwise betray the speed ahead."""
-    reach = math.ceil(3 * _SMOOTHING_M / SPACING_M)
-    padded = np.pad(points_m, ((reach, reach), (0, 0)), mode="reflect", reflect_type="odd")
-    kernel = cv2.getGaussianKernel(2 * reach + 1, _SMOOTHING_M / SPACING_M).ravel()
-    return np.column_stack([np.convolve(axis, kernel, mode="valid") for axis in padded.T])

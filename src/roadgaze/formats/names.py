@@ -39,7 +39,14 @@ def with_distinct_names(specs: Sequence[DriveSpec]) -> list[DriveSpec]:
         name if counts[name.casefold()] == 1 else f"{name}-{_digest(_identity(spec))}"
         for spec, name in zip(specs, names, strict=True)
     ]
-    return [replace(spec, name=name) for spec, name in zip(specs, names, strict=True)]
+    return [_renamed(spec, name) for spec, name in zip(specs, names, strict=True)]
+
+
+def _renamed(spec: DriveSpec, name: str) -> DriveSpec:
+    """A name that changed only to suit a folder is kept in `info`, for pages and tables."""
+    if spec.name != name == safe_name(spec.name) and spec.name.isprintable():
+        return replace(spec, name=name, info={**spec.info, "given_name": spec.name})
+    return replace(spec, name=name)
 
 
 def _told_apart(specs: Sequence[DriveSpec]) -> list[str]:

@@ -86,8 +86,8 @@ def open_network(path: Path, *, threads: int | None = None) -> Any:
     """An ONNX Runtime session; by default on `OMP_NUM_THREADS` threads, or on every core."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or int(os.environ.get("OMP_NUM_THREADS", "0"))
-    # Spinning threads would take the cores from the video decoder between calls.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Threads that went on spinning between calls would take the cores from the video decoder.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     try:
         return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no narrower base class

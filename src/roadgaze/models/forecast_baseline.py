@@ -26,7 +26,7 @@ def bumps(points: Floats, sigma: tuple[float, float]) -> tuple[Floats, Floats]:
 
 
 class LastGaze(Model):
-    """`share` of the mass lies about the last gaze point, spread by `sigma`; the rest is `prior`."""
+    """`share` of the mass lies about the last gaze point, spread by `sigma`; the rest is prior."""
 
     name = "last-gaze"
     inputs = frozenset({"gaze"})

@@ -11,17 +11,18 @@ from pathlib import Path
 import numpy as np
 
 from roadgaze.context.odometry import SEEN_MOVING, SEEN_YAW_RATE
-from roadgaze.core.arrays import Floats
+from roadgaze.core.arrays import Bools, Floats
 from roadgaze.core.attention import log_density_of
 from roadgaze.core.camera import Camera
 from roadgaze.core.frames import resize
+from roadgaze.geometry.road_centre import drawn_to
 from roadgaze.models.checkpoint import CARD_NAME, Network, digest_of, name_of, read_card
 from roadgaze.models.contract import Model, Setting, Steps, Stream
-from roadgaze.models.lite_picture import MEAN_FRAME_WH, MOUNTS_NAME, NETWORK_NAME, PictureReader
+from roadgaze.models.lite_picture import MEAN_FRAME_WH, PictureReader
 from roadgaze.models.lite_sight import Seen, Sight
 from roadgaze.models.lite_task import MIRRORING, TaskFeatures
 
-FILES = (NETWORK_NAME, MOUNTS_NAME, "task.onnx", "fusion.onnx")
+FILES = ("picture.onnx", "task.onnx", "fusion.onnx")
 _SETTLING_S = 1.0
 """How long the task part takes to come in. The first frame, like a still, has the scene alone."""
 
@@ -40,8 +41,9 @@ class Lite(Model):
         card = read_card(folder)
         self.name, self.trained_on = name_of(folder), card.trained_on
         self.usual_centre = np.array(card.config["usual_centre"])
+        self.known_centres = np.array(card.config["known_centres"])
         self.digest = digest_of(*(folder / file for file in (CARD_NAME, *FILES)))
-        self.picture = PictureReader(folder)
+        self.picture = PictureReader(Network(folder / "picture.onnx"))
         self.task, self.fusion = Network(folder / "task.onnx"), Network(folder / "fusion.onnx")
 
     def start(self, setting: Setting) -> Stream:
@@ -53,13 +55,12 @@ class Situation:
     """The task network's inputs for some steps, as right-hand traffic.
 
     `centre` is in fractions of the frame, and `span` is the frame's size in focal lengths.
-    `doubt` is 1 where the centre is a mere guess, 0 where it is stated or found in pictures, and
-    down to -1 where the camera's mount is familiar too.
+    Where nothing tells the centre, it is `guessed`.
     """
 
     features: Floats
     centre: Floats
-    doubt: Floats
+    guessed: Bools
     span: Floats
 
 
@@ -70,7 +71,7 @@ class LiteStream(Stream):
         self._features = TaskFeatures(setting.route)
         self._sight: Sight | None = None
         self._first_s = math.nan
-        self._stated_centre, self._familiar = self._centre_from(setting)
+        self._stated_centre = self._centre_from(setting)
 
     def advance(self, steps: Steps) -> Floats:
         if math.isnan(self._first_s):
@@ -88,17 +89,15 @@ class LiteStream(Stream):
         seen = self._sight.advance(steps.time_s, steps.frames) if self._sight else None
         readings = dict(steps.telemetry)
         centre = np.tile(self._stated_centre, (len(steps), 1))
-        familiar = np.full(len(steps), self._familiar)
         if seen is not None:
             readings[SEEN_YAW_RATE] = -seen.yaw_rate_dps if self.mirrored else seen.yaw_rate_dps
             readings[SEEN_MOVING] = seen.moving
-            if np.isnan(self._stated_centre[0]):
-                centre, familiar = seen.centre, seen.familiar
+            centre = np.where(np.isnan(centre), seen.centre, centre)
         features = self._features.advance(steps.time_s, readings)
         situation = Situation(
             features * MIRRORING if self.mirrored else features,
             np.where(np.isnan(centre), self._model.usual_centre, centre),
-            np.where(np.isnan(centre[:, 0]), 1.0, -familiar),
+            np.isnan(centre[:, 0]),
             np.tile(tangents_per_frame(self.setting.camera), (len(steps), 1)),
         )
         return situation, seen
@@ -116,13 +115,12 @@ class LiteStream(Stream):
         density: Floats = np.einsum("pn,pnrc->nrc", shares, [fused, seen.scene, task])
         return density
 
-    def _centre_from(self, setting: Setting) -> tuple[Floats, float]:
+    def _centre_from(self, setting: Setting) -> Floats:
         if (stated_px := setting.camera.road_centre_px) is not None:
             x, y = np.divide(stated_px, setting.camera.size_wh)
-            return np.array([1 - x if self.mirrored else x, y]), 0.0
+            return np.array([1 - x if self.mirrored else x, y])
         if setting.mean_frame is None:
-            return np.full(2, np.nan), 0.0
-        mean_frame = resize(setting.mean_frame, MEAN_FRAME_WH)
-        return self._model.picture.calibrate(
-            np.ascontiguousarray(mean_frame[:, ::-1]) if self.mirrored else mean_frame
-        )
+            return np.full(2, np.nan)
+        rgb = resize(setting.mean_frame, MEAN_FRAME_WH)
+        rgb = np.ascontiguousarray(rgb[:, ::-1]) if self.mirrored else rgb
+        return drawn_to(self._model.known_centres, self._model.picture.centre(rgb))

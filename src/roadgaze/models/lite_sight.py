@@ -19,7 +19,6 @@ from roadgaze.models.lite_picture import MEAN_FRAME_WH, PICTURE_WH, PictureReade
 LOOK_EVERY_S = 0.15
 """About six frames a second are looked at, which is more often than the eyes move."""
 _SHORTEST_WAIT_S, _LONGEST_WAIT_S = 0.45, 12.0
-_CALIBRATED_S = 30.0
 _SCENE_SMOOTHING_S, _CENTRE_SMOOTHING_S = 0.18, 0.5
 _FRESH_S, _EXPIRED_S = 1.1, 2.0
 _LONGEST_FLOW_S = 0.35
@@ -29,14 +28,12 @@ _LONGEST_FLOW_S = 0.35
 class Seen:
     """Per step: `scene` is a density on the grid and `freshness` falls from 1 to 0 as it ages.
 
-    `centre` is (n, 2) fractions of the frame, and `familiar` says how well the camera's mount is
-    known. Whatever is unknown is NaN.
+    `centre` is (n, 2) fractions of the frame. Whatever is unknown is NaN.
     """
 
     scene: Floats
     freshness: Floats
     centre: Floats
-    familiar: Floats
     yaw_rate_dps: Floats
     moving: Floats
 
@@ -50,7 +47,6 @@ class Sight:
         self._step_s = self._look_s = self._due_s = -math.inf
         self._first_s = math.inf
         self._found: Floats = np.full(2, np.nan)
-        self._familiar = 0.0
         self._grey: Pixels = np.empty(0, np.uint8)
         self._newest: Floats = np.full(GRID_WH[::-1], 1 / math.prod(GRID_WH), np.float32)
         self._scene, self._centre = self._newest, self._found
@@ -68,7 +64,7 @@ class Sight:
         self._scene = _eased(self._scene, self._newest, step_s / _SCENE_SMOOTHING_S)
         self._centre = _eased(self._centre, self._found, step_s / _CENTRE_SMOOTHING_S)
         left = (_EXPIRED_S - (time_s - self._look_s)) / (_EXPIRED_S - _FRESH_S)
-        return self._scene, min(max(left, 0.0), 1.0), self._centre, self._familiar, *motion
+        return self._scene, min(max(left, 0.0), 1.0), self._centre, *motion
 
     def _look(self, time_s: float, rgb: Pixels) -> tuple[float, float]:
         large: Any = cv2.resize(rgb, MEAN_FRAME_WH)
@@ -94,10 +90,7 @@ class Sight:
         self._first_s = min(self._first_s, time_s)
         wait_s = (time_s - self._first_s) / 2
         self._due_s = time_s + min(max(wait_s, _SHORTEST_WAIT_S), _LONGEST_WAIT_S)
-        if self._mean.driven_s < _CALIBRATED_S:
-            self._found = self._reader.centre(self._mean.rgb())
-        else:
-            self._found, self._familiar = self._reader.calibrate(self._mean.rgb())
+        self._found = self._reader.centre(self._mean.rgb())
 
 
 def _eased(old: Floats, new: Floats, time_constants: float) -> Floats:

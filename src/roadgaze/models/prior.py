@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -11,6 +10,7 @@ from roadgaze.core.arrays import Floats
 from roadgaze.core.attention import GRID_WH, cells_of, log_density_of
 from roadgaze.core.drive import Drive
 from roadgaze.core.errors import InputError
+from roadgaze.models import checkpoint
 from roadgaze.models.contract import Model, Setting, Steps, Stream
 from roadgaze.truth.points import frame_points_px
 
@@ -45,22 +45,20 @@ class _PriorStream(Stream):
 def fit_prior(drives: Iterable[Drive]) -> Prior:
     """The histogram of each frame's gaze point, blurred by one cell, plus 0.5% uniform."""
     counts = np.zeros(GRID_WH[::-1])
-    trained_on: dict[str, list[str]] = {}
+    drives = list(drives)
     for drive in drives:
         points_px = frame_points_px(drive)
         x_px, y_px = points_px[np.isfinite(points_px[:, 0])].T
         row, column = cells_of(x_px, y_px, drive.camera.size_wh)
         np.add.at(counts, (row, -1 - column if drive.camera.traffic_side == "left" else column), 1)
-        dataset, run = drive.info.get("dataset", ""), drive.info.get("run", drive.name)
-        trained_on.setdefault(dataset, []).append(run)
     if not counts.any():
         raise InputError("None of the drives has a fixation on the scene to fit a prior to.")
     blurred = cv2.GaussianBlur(counts / counts.sum(), (9, 9), 1.0, borderType=cv2.BORDER_REFLECT)
     mass = (1 - _UNIFORM_SHARE) * np.asarray(blurred, float) + _UNIFORM_SHARE / counts.size
-    return Prior(log_density_of(mass), trained_on)
+    return Prior(log_density_of(mass), checkpoint.trained_on(drives))
 
 
 def bundled_prior() -> Prior:
     """The prior of DR(eye)VE's training runs."""
-    log_density = np.load(Path(__file__).parent / "weights" / "prior.npy")
+    log_density = np.load(checkpoint.BUNDLED / "prior.npy")
     return Prior(log_density, {"DR(eye)VE": [f"{run:02d}" for run in range(1, 35)]})

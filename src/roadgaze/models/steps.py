@@ -19,7 +19,7 @@ from roadgaze.core.frames import Frame
 from roadgaze.core.telemetry import EXPIRY_S, RANGES
 from roadgaze.models.live_inputs import live_frame, live_gaze, live_objects, live_telemetry
 
-_BLOCK_STEPS = 1024
+_BLOCK_STEPS = 128
 _BLOCK_PIXELS = 8 * 1920 * 1080
 
 

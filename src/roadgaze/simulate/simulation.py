@@ -84,11 +84,14 @@ class Simulation:
         before, after = (self._view(self.scenario.start_s + at_s) for at_s in (from_s, to_s))
         return after.pixels(after.relative_m(before.ground_m(np.asarray(points_px, float))))
 
-    def save(self, folder: Path, painted: Callable[[int], None] = lambda frames: None) -> Path:
+    def save(
+        self, folder: str | Path, painted: Callable[[int], None] = lambda frames: None
+    ) -> Path:
         """Write the drive as a video and tables, and return the `drive.toml` that names them.
 
         `painted` is told how many frames are done.
         """
+        folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         with write_video(folder / "scene.mp4", fps=self.scenario.fps, crf=21) as video:
             for count, time_s in enumerate(self.times_s.tolist(), 1):

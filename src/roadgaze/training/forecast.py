@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from roadgaze import __version__
 from roadgaze.core.arrays import Floats
-from roadgaze.models.checkpoint import Card, write_card
+from roadgaze.models.checkpoint import Card, trained_on, write_card
 from roadgaze.models.contract import Setting
 from roadgaze.models.forecast import HORIZONS_S, LOST_S, NETWORK
 from roadgaze.models.forecast_baseline import STALE_S, bumps
@@ -23,12 +23,12 @@ from roadgaze.models.prior import fit_prior
 from roadgaze.models.steps import steps_of
 from roadgaze.training.export import export_onnx, save_weights
 from roadgaze.training.lite_parts import WEIGHTS_NAME, load_parts, task_examples
-from roadgaze.training.lite_samples import Run, TaskSamples, runs_by_dataset
+from roadgaze.training.lite_samples import Run, TaskSamples
 from roadgaze.training.lite_task_network import Mixture, TaskNetwork, degrees_from
 from roadgaze.training.loop import Trainer
 from roadgaze.training.small_fit import Recipe, fit_small
 
-_RECIPE = Recipe(steps=3000, batch_size=512, learning_rate=4e-3, weight_decay=0.3)
+_RECIPE = Recipe(steps=2500, batch_size=1024, learning_rate=4e-3, weight_decay=0.3)
 _ANCHORS = (0, 0, 0, 1, 2, 3, 4, 4, 5, 5, 5, 5, 5, 5)
 """Which remembered point each bump starts from. The last four are the glances to the side."""
 _BASELINE_HORIZONS_S = (0.04, 0.2, 0.5, 1.0, 2.0, 3.0)
@@ -38,14 +38,16 @@ _BASELINE_SAMPLES = 20_000
 class ForecastNetwork(nn.Module):
     """A task network whose bumps start from where this driver has looked."""
 
-    def __init__(self, width: int = 128, dropout: float = 0.15) -> None:
+    def __init__(self) -> None:
         super().__init__()
         signs = [
             torch.from_numpy(MIRRORING),
             torch.tensor([-1.0, 1] * POINTS),
             torch.ones(TRAITS + 1),
         ]
-        self.task = TaskNetwork(torch.cat(signs), width=width, bumps=len(_ANCHORS), dropout=dropout)
+        self.task = TaskNetwork(
+            torch.cat(signs), members=2, width=128, bumps=len(_ANCHORS), dropout=0.15
+        )
         self.anchors = nn.Buffer(torch.tensor(_ANCHORS), persistent=False)
 
     def mixture(self, given: dict[str, Tensor]) -> Mixture:
@@ -54,7 +56,7 @@ class ForecastNetwork(nn.Module):
         apart_deg = torch.cat([points_deg[:, :-1] - habit_deg, habit_deg / 2], dim=1)
         told = [given["features"], (apart_deg / 2).asinh().flatten(1), given["traits"]]
         features = torch.cat([*told, given["horizon_s"].log()[:, None]], dim=1)
-        mixture = self.task.mixture(features, given["doubt"])
+        mixture = self.task.mixture(features, given["guessed"])
         start_deg = points_deg[:, self.anchors].transpose(1, 2)
         views = mixture.mean_deg.shape[-1] // len(_ANCHORS)
         return mixture._replace(mean_deg=mixture.mean_deg + start_deg.repeat(1, 1, views))
@@ -111,14 +113,14 @@ def fit_forecast(
 
 def train_forecast(runs: Sequence[Run], base: Path, folder: Path, trainer: Trainer) -> None:
     """Train on top of the `lite` in `base`, and write the model with that lite into `folder`."""
-    lite, trained_on = load_parts(base)
+    lite, earlier = load_parts(base)
     samples = ForecastSamples(runs, lite.centre_errors, lite.usual_centre)
     network = fit_forecast(samples, trainer)
     if not trainer.leads:
         return
-    config = {"usual_centre": lite.usual_centre.tolist(), "baseline": _tuned_baseline(samples)}
+    config = {**lite.arrays(), "baseline": _tuned_baseline(samples)}
     provenance = {"seed": trainer.seed, "roadgaze": __version__}
-    card = Card("forecast", config, runs_by_dataset(runs, trained_on), provenance)
+    card = Card("forecast", config, trained_on((run.drive for run in runs), earlier), provenance)
     for file in FILES:
         shutil.copyfile(base / file, folder / file)
     save_weights(network, card, folder / WEIGHTS_NAME)

@@ -11,11 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from roadgaze.core.arrays import Floats
+from roadgaze.core.arrays import Floats, Pixels
 from roadgaze.core.errors import InputError
 from roadgaze.formats.stills import Still
-from roadgaze.geometry.mounts import Mounts
-from roadgaze.geometry.road_centre import aimed_straight
+from roadgaze.geometry.road_centre import drawn_to
+from roadgaze.models.checkpoint import trained_on
+from roadgaze.models.lite_picture import PictureReader
 from roadgaze.training.lite_crops import Crops, centre_crops, scene_crops
 from roadgaze.training.lite_parts import Parts, load_parts, save_lite
 from roadgaze.training.lite_picture_network import (
@@ -25,21 +26,23 @@ from roadgaze.training.lite_picture_network import (
     centre_of,
     scene_density,
 )
-from roadgaze.training.lite_samples import Run, TaskSamples, runs_by_dataset
+from roadgaze.training.lite_samples import Run, TaskSamples
 from roadgaze.training.lite_task_network import Fusion, TaskNetwork
 from roadgaze.training.loop import Trainer
 from roadgaze.training.small_fit import Recipe, fit_small
 
 N = TypeVar("N", bound=nn.Module)
+MeanFrame = tuple[Pixels, Floats]
+"""A drive's mean frame and its usual gaze point."""
 
 # Chosen by cross-validation inside DR(eye)VE's runs 01-37, and on the stills.
 _SCENE = Recipe(steps=800, batch_size=16, learning_rate=5e-3, weight_decay=0.05)
-_CENTRE = Recipe(steps=500, batch_size=16, learning_rate=5e-3, weight_decay=0.05)
-TASK = Recipe(steps=1000, batch_size=512, learning_rate=4e-3, weight_decay=0.3)
+_CENTRE = Recipe(steps=400, batch_size=16, learning_rate=5e-3, weight_decay=0.05)
+TASK = Recipe(steps=1500, batch_size=1536, learning_rate=8e-3, weight_decay=0.3)
 _TOGETHER = Recipe(steps=2000, batch_size=32, learning_rate=1e-3, weight_decay=0.0)
 _FINE_TUNING = 0.2
 _FOLDS = 4
-_MEAN_FRAME_SHARE = 0.8
+_MEAN_FRAME_SHARE = 0.7
 
 
 @dataclass(frozen=True)
@@ -53,27 +56,23 @@ class LiteTraining:
     def scene(self, crops: Crops, name: str = "scene") -> Readout:
         return self._fit(name, "scene", Readout, _scene_loss, crops, _SCENE)
 
-    def centre(self, crops: Crops, mean_frames: int, part: str, name: str = "") -> Readout:
-        """The `part` rough or centre. Sources below `mean_frames` are those; the rest are stills."""
-        is_mean = crops.source < mean_frames
-        shares = np.where(is_mean, _MEAN_FRAME_SHARE, 1 - _MEAN_FRAME_SHARE)
-        weights = shares / np.bincount(is_mean)[is_mean.astype(int)]
-        return self._fit(name or part, part, Readout, _centre_loss, crops, _CENTRE, weights)
-
-    def centre_errors(self, close_ups: Crops, mounts: Mounts) -> Floats:
-        """How each of the `mounts`' mean frames is misjudged by parts that never saw it."""
-        count = len(mounts.centres)
-        errors = np.empty((count, 3))
+    def centre(
+        self, means: Sequence[MeanFrame], stills: Sequence[Still]
+    ) -> tuple[Readout, Floats, Floats]:
+        """The centre's readout, the drives' own centres, and the errors of estimates of them."""
+        crops = centre_crops(means, stills, self.backbone, self.trainer.seed)
+        usual, found = np.array([gaze for _, gaze in means]), np.empty((len(means), 2))
         for fold in range(_FOLDS):
-            held = np.arange(fold, count, _FOLDS)
-            others = close_ups.of(np.setdiff1d(close_ups.source, held))
-            readout = self.centre(others, count, "centre", f"centre-fold-{fold + 1}")
-            for index in held:
-                usual, signature = mounts.centres[index], mounts.signatures[index]
-                estimate = aimed_straight(usual + _miss(readout, close_ups.of(index)))
-                refined, familiar = mounts.without(index).refine(signature, estimate)
-                errors[index] = *(refined - usual), -familiar
-        return errors
+            held = np.arange(fold, len(means), _FOLDS)
+            others = crops.of(np.setdiff1d(crops.source, held))
+            readout = self._centre(f"centre-fold-{fold + 1}", others, len(means))
+            reader = PictureReader(partial(self._read, readout))
+            found[held] = [reader.centre(means[index][0]) for index in held]
+        known = usual + np.median(found - usual, axis=0)
+        drawn = [
+            drawn_to(np.delete(known, index, axis=0), each) for index, each in enumerate(found)
+        ]
+        return self._centre("centre", crops, len(means)), known, drawn - usual
 
     def task(self, samples: TaskSamples, name: str = "task") -> TaskNetwork:
         return self._fit(name, "task", TaskNetwork, task_loss, samples, TASK)
@@ -97,6 +96,16 @@ class LiteTraining:
             validation=validation,
         )
         return replace(parts, scene=fitted.scene, task=fitted.task, fusion=fitted.fusion)
+
+    def _centre(self, name: str, crops: Crops, mean_frames: int) -> Readout:
+        is_mean = crops.source < mean_frames
+        shares = np.where(is_mean, _MEAN_FRAME_SHARE, 1 - _MEAN_FRAME_SHARE)
+        weights = shares / np.bincount(is_mean)[is_mean.astype(int)]
+        return self._fit(name, "centre", Readout, _centre_loss, crops, _CENTRE, weights)
+
+    @torch.no_grad()
+    def _read(self, readout: Readout, output: str, *, rgb: Pixels) -> Floats:
+        return centre_of(readout(*self.backbone(torch.from_numpy(rgb)))).numpy()
 
     def _fit(
         self,
@@ -124,7 +133,7 @@ def train_lite(
 
     With `init`, training goes on from that model, and a part with no data of its own is kept.
     """
-    start, trained_on = load_parts(init) if init else (None, {})
+    start, earlier = load_parts(init) if init else (None, {})
     filmed = [run for run in runs if run.pictures]
     means = [(run.mean_frame, run.usual) for run in runs if run.mean_frame is not None]
     if start is None and (len(means) < _FOLDS or not (stills or filmed)):
@@ -141,24 +150,24 @@ def train_lite(
     if stills:
         scene = training.scene(scene_crops(stills, training.backbone, trainer.seed))
     if start is None or len(means) >= _FOLDS:
-        frames, centres = zip(*means, strict=True)
-        mounts = Mounts.of(frames, np.array(centres))
-        crops = partial(centre_crops, means, stills, training.backbone, trainer.seed)
-        rough = training.centre(crops(close=False), len(means), "rough")
-        close_ups = crops(close=True)
-        errors = training.centre_errors(close_ups, mounts)
-        centre = training.centre(close_ups, len(means), "centre")
+        centre, known, errors = training.centre(means, stills)
     else:
-        rough, centre, mounts, errors = start.rough, start.centre, start.mounts, start.centre_errors
+        centre, known, errors = start.centre, start.known_centres, start.centre_errors
     task = training.task(TaskSamples(runs, errors, usual_centre))
     fusion = start.fusion if start else Fusion()
-    parts = Parts(scene, rough, centre, task, fusion, mounts, errors, usual_centre)
+    parts = Parts(scene, centre, task, fusion, known, errors, usual_centre)
     if filmed:
         parts = training.together(parts, filmed)
 
     if trainer.leads:
         provenance = {"stills": len(stills), "drives_with_video": len(filmed), "seed": trainer.seed}
-        save_lite(parts, training.backbone, folder, runs_by_dataset(runs, trained_on), provenance)
+        save_lite(
+            parts,
+            training.backbone,
+            folder,
+            trained_on((run.drive for run in runs), earlier),
+            provenance,
+        )
 
 
 class _VideoSamples(TaskSamples):
@@ -182,7 +191,7 @@ class _Together(nn.Module):
     def forward(self, batch: dict[str, Tensor]) -> Tensor:
         """The loss. The scene is scored alone too, since a still is predicted by it alone."""
         scene = scene_density(self.scene(*self.backbone.eval()(batch["rgb"])).float())
-        task = self.task(batch["features"], batch["centre"], batch["doubt"], batch["span"])
+        task = self.task(batch["features"], batch["centre"], batch["guessed"], batch["span"])
         column, row = batch["cell"].T
         cells = (torch.arange(len(row), device=row.device), row, column)
         loss: Tensor = -(self.fusion(task, scene)[cells].log() + 0.2 * scene[cells].log()).mean()
@@ -197,8 +206,8 @@ def _scene_loss(readout: Readout, batch: tuple[Tensor, Tensor, Tensor]) -> Tenso
 
 def _centre_loss(readout: Readout, batch: tuple[Tensor, Tensor, Tensor]) -> Tensor:
     """Cross-entropy with a bump on the centre, which finds it, plus the miss, which refines it."""
-    *features, target = batch
-    logits, centre = readout(*features).float(), target[:, :2]
+    *features, centre = batch
+    logits = readout(*features).float()
     cells, per_frame = cell_centres(logits), centre.new_tensor(logits.shape[:1:-1])
     bump = (-(((cells - centre[:, None]) * per_frame) ** 2).sum(2)).softmax(1)
     log_density = logits.flatten(1).log_softmax(1)
@@ -208,13 +217,5 @@ def _centre_loss(readout: Readout, batch: tuple[Tensor, Tensor, Tensor]) -> Tens
 
 
 def task_loss(network: TaskNetwork, batch: dict[str, Tensor]) -> Tensor:
-    mixture = network.mixture(batch["features"], batch["doubt"])
+    mixture = network.mixture(batch["features"], batch["guessed"])
     return -mixture.mass(batch["cell"], batch["centre"], batch["span"]).log().mean()
-
-
-@torch.no_grad()
-def _miss(readout: Readout, copies: Crops) -> Floats:
-    """The mean miss over copies of one picture, in fractions of the picture."""
-    *features, target = copies[:]
-    miss: Floats = ((centre_of(readout(*features)) - target[:, :2]) * target[:, 2:]).mean(0).numpy()
-    return miss

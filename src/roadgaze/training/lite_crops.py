@@ -14,11 +14,10 @@ from roadgaze.core.arrays import Floats, Ints, Pixels
 from roadgaze.core.attention import GRID_WH, cells_of
 from roadgaze.core.frames import resize, window
 from roadgaze.formats.stills import Still
-from roadgaze.models.lite_picture import CLOSE_UP, PICTURE_WH
+from roadgaze.models.lite_picture import PICTURE_WH
 from roadgaze.training.lite_picture_network import Backbone
 
 _SCENE_COPIES, _MEAN_FRAME_COPIES, _STILL_COPIES = 24, 32, 6
-_CLOSE_UP_SHIFT = 0.17
 _MOST_COPIES = 6000
 _WORKING_WH = (384, 256)
 
@@ -27,7 +26,7 @@ _WORKING_WH = (384, 256)
 class Crops:
     """Backbone features with a target each. `source` numbers the picture that each is a copy of.
 
-    A picture's first copy is neither mirrored nor recoloured.
+    A picture's first copy is the whole of it, and every other one is mirrored.
     """
 
     fine: Tensor
@@ -42,7 +41,7 @@ class Crops:
     def __getitem__(self, rows: Any) -> tuple[Tensor, Tensor, Tensor]:
         return self.fine[rows].float(), self.coarse[rows].float(), self.target[rows]
 
-    def of(self, sources: Ints | int) -> "Crops":
+    def of(self, sources: Ints) -> "Crops":
         """The copies of some of the pictures."""
         rows = np.flatnonzero(np.isin(self.source, sources))
         return Crops(self.fine[rows], self.coarse[rows], self.target[rows], self.source[rows])
@@ -56,7 +55,7 @@ def scene_crops(stills: Sequence[Still], backbone: Backbone, seed: int) -> Crops
         for source, still in enumerate(stills):
             rgb, points = resize(still.rgb, _WORKING_WH), still.points_px / still.rgb.shape[1::-1]
             for copy in range(_affordable(_SCENE_COPIES, len(stills))):
-                crop, moved = _copy(rgb, points, *_most_of(random, copy, False), copy, random)
+                crop, moved = _copy(rgb, points, copy, random, beyond=False)
                 yield crop, _counts(moved), source
 
     return _seen_by(backbone, copies())
@@ -67,31 +66,23 @@ def centre_crops(
     stills: Sequence[Still],
     backbone: Backbone,
     seed: int,
-    *,
-    close: bool,
 ) -> Crops:
-    """Copies of mean frames, numbered first, and of stills: most of each, or `close` up.
+    """Copies of mean frames, numbered first, and of stills.
 
-    A target is the road centre in the copy, then the copy's size as fractions of the picture; a
-    mirrored copy's width is negative. A still's centre is where most fixations fell. Some copies
-    of stills are streaked by zooming about it, which is how the mean of a few seconds looks.
+    Targets are usual points of gaze; a still's is where most fixations fell. Some copies of stills
+    are streaked by zooming about it, which is how the mean of a few seconds' frames looks.
     """
     random = np.random.default_rng(seed)
-
-    def one(rgb: Pixels, centre: Floats, copy: int, beyond: bool) -> tuple[Pixels, Floats]:
-        start, size = _close_up(centre, random) if close else _most_of(random, copy, beyond)
-        crop, moved = _copy(rgb, centre, start, size, copy, random)
-        return crop, np.concatenate([moved, size * [-1 if copy % 2 else 1, 1]])
 
     def copies() -> Iterable[tuple[Pixels, Floats, int]]:
         for source, (rgb, centre) in enumerate(mean_frames):
             for copy in range(_affordable(_MEAN_FRAME_COPIES, len(mean_frames))):
-                yield *one(rgb, centre, copy, beyond=True), source
+                yield *_copy(rgb, centre, copy, random, beyond=True), source
         for source, still in enumerate(stills, len(mean_frames)):
             rgb, centre = resize(still.rgb, _WORKING_WH), _most_looked_at(still)
             for copy in range(_affordable(_STILL_COPIES, len(stills))):
                 streaked = _streaked(rgb, centre, random.uniform(0.1, 1)) if copy > 2 else rgb
-                yield *one(streaked, centre, copy, beyond=False), source
+                yield *_copy(streaked, centre, copy, random, beyond=False), source
 
     return _seen_by(backbone, copies())
 
@@ -100,26 +91,16 @@ def _affordable(copies: int, pictures: int) -> int:
     return max(min(copies, _MOST_COPIES // pictures), 2)
 
 
-def _most_of(random: np.random.Generator, copy: int, beyond: bool) -> tuple[Floats, Floats]:
-    """A crop's start and size. With `beyond`, it may reach past the picture's edge."""
-    if copy < 2:
-        return np.zeros(2), np.ones(2)
-    most = 1.1 if beyond else 1.0
-    size = np.minimum(random.uniform(0.6, most) * np.exp(random.uniform(-0.15, 0.15, 2)), most)
-    size[1] *= 1 if beyond else random.uniform(0.75, 1)
-    return random.uniform(0, 1, 2) * (1 - size) + beyond * random.uniform(-0.08, 0.08, 2), size
-
-
-def _close_up(centre: Floats, random: np.random.Generator) -> tuple[Floats, Floats]:
-    size = CLOSE_UP * random.uniform(0.8, 1.2) * np.exp(random.uniform(-0.1, 0.1, 2))
-    return centre - size * (0.5 + random.uniform(-_CLOSE_UP_SHIFT, _CLOSE_UP_SHIFT, 2)), size
-
-
 def _copy(
-    rgb: Pixels, points: Floats, start: Floats, size: Floats, copy: int, random: np.random.Generator
+    rgb: Pixels, points: Floats, copy: int, random: np.random.Generator, *, beyond: bool
 ) -> tuple[Pixels, Floats]:
-    """A crop and its points, as fractions. Odd copies are mirrored, and later ones recoloured."""
+    """A crop and its points, as fractions. With `beyond`, it may reach past the picture's edge."""
+    start, size = np.zeros(2), np.ones(2)
     if copy >= 2:
+        most = 1.1 if beyond else 1.0
+        size = np.minimum(random.uniform(0.6, most) * np.exp(random.uniform(-0.15, 0.15, 2)), most)
+        size[1] *= 1 if beyond else random.uniform(0.75, 1)
+        start = random.uniform(0, 1, 2) * (1 - size) + beyond * random.uniform(-0.08, 0.08, 2)
         tones = (np.arange(256)[:, None] / 255) ** np.exp(random.uniform(-0.4, 0.7))
         tones = (255 * tones * np.exp(random.uniform(-0.2, 0.1, 3))).clip(0, 255)
         rgb = np.asarray(cv2.LUT(rgb, tones.astype(np.uint8)[None]), np.uint8)

@@ -13,42 +13,45 @@ from roadgaze import __version__
 from roadgaze.core.arrays import Floats
 from roadgaze.core.attention import GRID_WH
 from roadgaze.core.errors import InputError
-from roadgaze.geometry.mounts import Mounts
 from roadgaze.models.checkpoint import Card, write_card
-from roadgaze.models.lite_picture import MOUNTS_NAME, NETWORK_NAME, PICTURE_WH
+from roadgaze.models.lite_picture import PICTURE_WH
 from roadgaze.models.lite_task import FEATURE_COUNT
 from roadgaze.training.export import export_onnx, load_weights, save_weights
 from roadgaze.training.lite_picture_network import BACKBONE, Backbone, PictureNetwork, Readout
 from roadgaze.training.lite_task_network import Fusion, TaskNetwork
 
 WEIGHTS_NAME = "model.safetensors"
+_ARRAYS = ("known_centres", "centre_errors", "usual_centre")
 
 
 @dataclass(frozen=True, eq=False)
 class Parts:
     """All that is learned. The backbone is frozen, so it is not among the weights.
 
-    `centre_errors` are the centre's misses out of fold, as (k, 3) x, y and doubt. `usual_centre`
-    is the guess for a drive without pictures. Both are in fractions of the frame.
+    In fractions of the frame: `known_centres` are the training drives' road centres, and
+    `centre_errors` their estimates out of fold less their usual gaze. `usual_centre` is the guess
+    for a drive without pictures.
     """
 
     scene: Readout
-    rough: Readout
     centre: Readout
     task: TaskNetwork
     fusion: Fusion
-    mounts: Mounts
+    known_centres: Floats
     centre_errors: Floats
     usual_centre: Floats
 
     def networks(self) -> nn.ModuleDict:
-        names = ("scene", "rough", "centre", "task", "fusion")
+        names = ("scene", "centre", "task", "fusion")
         return nn.ModuleDict({name: getattr(self, name) for name in names})
+
+    def arrays(self) -> dict[str, Any]:
+        return {name: getattr(self, name).round(4).tolist() for name in _ARRAYS}
 
 
 def task_examples() -> dict[str, torch.Tensor]:
     """An example of each input of a task network."""
-    shapes = {"features": (1, FEATURE_COUNT), "centre": (1, 2), "doubt": (1,), "span": (1, 2)}
+    shapes = {"features": (1, FEATURE_COUNT), "centre": (1, 2), "guessed": (1,), "span": (1, 2)}
     return {name: torch.zeros(shape) for name, shape in shapes.items()}
 
 
@@ -59,23 +62,18 @@ def save_lite(
     trained_on: Mapping[str, Sequence[str]],
     provenance: Mapping[str, Any],
 ) -> None:
-    config = {
-        "backbone": f"timm/{BACKBONE}",
-        "usual_centre": parts.usual_centre.round(4).tolist(),
-        "centre_errors": parts.centre_errors.round(4).tolist(),
-    }
+    config = {"backbone": f"timm/{BACKBONE}", **parts.arrays()}
     card = Card("lite", config, trained_on, {**provenance, "roadgaze": __version__})
     save_weights(parts.networks(), card, folder / WEIGHTS_NAME)
     export_onnx(
-        PictureNetwork(backbone, parts.scene, parts.rough, parts.centre),
+        PictureNetwork(backbone, parts.scene, parts.centre),
         {"rgb": torch.zeros(1, *PICTURE_WH[::-1], 3, dtype=torch.uint8)},
-        ["scene", "rough", "centre"],
-        folder / NETWORK_NAME,
+        ["scene", "centre"],
+        folder / "picture.onnx",
     )
     export_onnx(parts.task, task_examples(), ["density"], folder / "task.onnx")
     densities = {name: torch.ones(1, *GRID_WH[::-1]) for name in ("task", "scene")}
     export_onnx(parts.fusion, densities, ["density"], folder / "fusion.onnx")
-    parts.mounts.save(folder / MOUNTS_NAME)
     write_card(card, folder)
 
 
@@ -84,8 +82,7 @@ def load_parts(folder: Path) -> tuple[Parts, Mapping[str, Sequence[str]]]:
     tensors, card = load_weights(folder / WEIGHTS_NAME)
     if card.kind != "lite":
         raise InputError(f"{folder} holds a {card.kind} model, and this needs a lite.")
-    arrays = (np.array(card.config[name]) for name in ("centre_errors", "usual_centre"))
-    mounts = Mounts.load(folder / MOUNTS_NAME)
-    parts = Parts(Readout(), Readout(), Readout(), TaskNetwork(), Fusion(), mounts, *arrays)
+    arrays = (np.array(card.config[name]) for name in _ARRAYS)
+    parts = Parts(Readout(), Readout(), TaskNetwork(), Fusion(), *arrays)
     parts.networks().eval().load_state_dict(tensors)
     return parts, card.trained_on

@@ -90,16 +90,15 @@ def centre_of(logits: Tensor) -> Tensor:
 
 
 class PictureNetwork(nn.Module):
-    """From pictures to their scene densities, and road centres as whole frames and as close-ups."""
+    """From pictures to their scene densities and their usual points of gaze."""
 
-    def __init__(self, backbone: Backbone, scene: Readout, rough: Readout, centre: Readout) -> None:
+    def __init__(self, backbone: Backbone, scene: Readout, centre: Readout) -> None:
         super().__init__()
-        self.backbone, self.scene, self.rough, self.centre = backbone, scene, rough, centre
+        self.backbone, self.scene, self.centre = backbone, scene, centre
 
-    def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
         features = self.backbone(rgb)
-        rough, centre = (centre_of(readout(*features)) for readout in (self.rough, self.centre))
-        return scene_density(self.scene(*features)), rough, centre
+        return scene_density(self.scene(*features)), centre_of(self.centre(*features))
 
 
 def _projection(channels: int, width: int) -> list[nn.Module]:

@@ -1,6 +1,6 @@
 """Drives as samples for a task network: a row per frame with gaze, seen as right-hand traffic."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -26,7 +26,7 @@ from roadgaze.training.frame_cache import FrameCache, Stack
 from roadgaze.truth.points import frame_points_px
 
 _CRUISING_FRAMES = 100
-_CENTRE_JITTER, _DOUBT_JITTER = (0.002, 0.007), 0.2
+_CENTRE_JITTER = (0.0015, 0.005)
 _CORE = np.array([0.023, 0.032])
 """The spread of the core of the gaze on a straight road, in fractions of the frame."""
 _GUESSED_SHARE = 0.15
@@ -36,8 +36,8 @@ _GUESSED_SHARE = 0.15
 class Run:
     """One drive. `features` and `cells` (column, row) belong to the frames listed in `frames`.
 
-    `usual` is its usual gaze point on a straight road, in fractions of the frame. It is what the
-    road centre is trained to be, so it includes the eye tracker's offset.
+    `usual` is its usual gaze point on a straight road, in fractions of the frame. It includes the
+    eye tracker's offset.
     """
 
     drive: Drive
@@ -80,23 +80,11 @@ def run_of(drive: Drive, cache: FrameCache | None = None) -> Run:
     return Run(drive, frames, features, cells, _usual(points, features), mean_frame, pictures)
 
 
-def runs_by_dataset(
-    runs: Sequence[Run], earlier: Mapping[str, Sequence[str]]
-) -> dict[str, list[str]]:
-    """The runs' names, with those that a model knew `earlier`, as its card lists them."""
-    listed = {dataset: set(names) for dataset, names in earlier.items()}
-    for drive in (run.drive for run in runs):
-        listed.setdefault(drive.info.get("dataset", ""), set()).add(
-            drive.info.get("run", drive.name)
-        )
-    return {dataset: sorted(names) for dataset, names in listed.items()}
-
-
 class TaskSamples:
     """Batches with inputs dropped at random, and a road centre that is off as an estimate's is.
 
-    `centre_errors` are misses of the centre's estimate on drives that it was not fitted on, as
-    (k, 3) x, y and doubt. Any run may get any of them, so the network cannot learn a run's own error by heart.
+    `centre_errors` are the (k, 2) estimates of the centre less the usual gaze, on drives that the
+    estimate was not fitted on. Any run may get any of them, so none is learnt by heart.
     """
 
     takes_batches = True
@@ -117,15 +105,14 @@ class TaskSamples:
     def __getitem__(self, rows: Tensor) -> dict[str, Tensor]:
         count, run = len(rows), self.run_of[rows]
         error = self._errors[torch.randint(len(self._errors), (count,))]
-        miss = error[:, :2] + torch.randn(count, 2) * torch.tensor(_CENTRE_JITTER)
-        doubt = (error[:, 2] + _DOUBT_JITTER * torch.randn(count)).clamp(-1, 0)
+        miss = error + torch.randn(count, 2) * torch.tensor(_CENTRE_JITTER)
         guessed = torch.rand(count) < _GUESSED_SHARE
         features = self._features[rows]
         features[:, : lite_task.FEATURE_COUNT].masked_fill_(_dropped(count), torch.nan)
         return {
             "features": features,
             "centre": torch.where(guessed[:, None], self._guess, self._usual[run] + miss),
-            "doubt": torch.where(guessed, 1.0, doubt),
+            "guessed": guessed.float(),
             "span": self._span[run],
             "cell": self._cells[rows],
         }

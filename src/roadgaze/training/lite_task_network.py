@@ -14,6 +14,7 @@ from roadgaze.models.lite_task import MIRRORING
 
 _UNIFORM = 0.001 / (GRID_WH[0] * GRID_WH[1])
 _BEYOND_DEG = 1e4
+_FAR = 20.0
 _DEGREES = 180 / torch.pi
 _SIDE_GLANCES_DEG = (-60.0, 60.0, -20.0, 20.0)
 _STEP_DEG = (5.0, 2.0)
@@ -44,9 +45,12 @@ class Mixture(NamedTuple):
         cells = GRID_WH[axis]
         edges_deg = degrees_from(centre[:, axis, None], edges / cells, span[:, axis, None])
         edges_deg = edges_deg + _BEYOND_DEG * ((edges == cells).float() - (edges == 0).float())
-        away_deg = edges_deg[..., None] - self.mean_deg[:, axis, None]
-        below = torch.sigmoid(away_deg / self.scale_deg[:, axis, None])
-        return (below[:, 1:] - below[:, :-1]).relu()
+        away = (edges_deg[..., None] - self.mean_deg[:, axis, None]) / self.scale_deg[:, axis, None]
+        low, high = away[:, :-1], away[:, 1:]
+        # Equal to sigmoid(high) - sigmoid(low), which would lose its digits in the tails.
+        rising, falling = (1 / (1 + each.clamp(-_FAR, _FAR).exp()) for each in (-high, low))
+        masses: Tensor = rising * falling * (1 - (low - high).clamp(min=-_FAR).exp())
+        return masses
 
 
 def degrees_from(centre: Tensor, point: Tensor, span: Tensor) -> Tensor:
@@ -58,13 +62,15 @@ class TaskNetwork(nn.Module):
     """From features, NaN where unknown, to a mixture.
 
     It learns from drives and from their mirror images, with a flag that tells them apart, so that
-    left and right bends teach each other. It predicts with both views.
+    left and right bends teach each other. Each of its `members` learns from its own share of a
+    batch. It predicts with all members, in both views.
     """
 
     def __init__(
         self,
         mirroring: Tensor | None = None,
         *,
+        members: int = 3,
         width: int = 64,
         bumps: int = 8,
         dropout: float = 0.3,
@@ -73,44 +79,52 @@ class TaskNetwork(nn.Module):
         signs = torch.from_numpy(MIRRORING) if mirroring is None else mirroring
         self.mirroring = nn.Buffer(signs, persistent=False)
         self.step_deg = nn.Buffer(torch.tensor(_STEP_DEG)[:, None], persistent=False)
-        last = nn.Linear(width, 5 * bumps)
-        self.layers = nn.Sequential(
-            nn.Linear(2 * len(signs) + 2, width),
-            nn.SiLU(),
-            nn.Dropout(dropout),
-            nn.Linear(width, width),
-            nn.SiLU(),
-            last,
+        self.members = nn.ModuleList(
+            _member(2 * len(signs) + 2, width, bumps, dropout) for _ in range(members)
         )
-        start = torch.zeros(5, bumps)
-        start[0, -len(_SIDE_GLANCES_DEG) :] = -3
-        start[1, -len(_SIDE_GLANCES_DEG) :] = torch.tensor(_SIDE_GLANCES_DEG) / _STEP_DEG[0]
-        start[3], start[4] = torch.linspace(-1.5, 1, bumps), torch.linspace(-1, 0, bumps)
-        last.weight.data *= 0.1
-        last.bias.data = start.flatten()
 
-    def view(self, features: Tensor, doubt: Tensor, side: Tensor) -> Mixture:
-        """The mixture as seen plainly where `side` is 1, and through a mirror where it is -1."""
+    def mixture(self, features: Tensor, guessed: Tensor) -> Mixture:
+        ones = torch.ones_like(guessed)
+        if self.training:
+            side = torch.where(torch.rand_like(ones) < 0.5, 1.0, -1.0)
+            shares = self._told(features, guessed, side).tensor_split(len(self.members))
+            outs = [member(share) for member, share in zip(self.members, shares, strict=True)]
+            return self._decoded(torch.cat(outs), side)
+        views = [(self._told(features, guessed, side), side) for side in (ones, -ones)]
+        each = [
+            self._decoded(member(told), side) for member in self.members for told, side in views
+        ]
+        weight, mean_deg, scale_deg = (torch.cat(part, dim=-1) for part in zip(*each, strict=True))
+        return Mixture(weight / len(each), mean_deg, scale_deg)
+
+    def forward(self, features: Tensor, centre: Tensor, guessed: Tensor, span: Tensor) -> Tensor:
+        return self.mixture(features, guessed).density(centre, span)
+
+    def _told(self, features: Tensor, guessed: Tensor, side: Tensor) -> Tensor:
+        """A member's inputs: plain where `side` is 1, and through a mirror where it is -1."""
         features = features * torch.where(side[:, None] < 0, self.mirroring, 1.0)
         unknown = features.isnan()
-        flags = torch.stack([(1 - side) / 2, doubt], dim=1)
-        told = torch.cat([features.masked_fill(unknown, 0), unknown.float(), flags], dim=1)
-        out = self.layers(told).float().unflatten(1, (5, -1))
+        flags = torch.stack([(1 - side) / 2, guessed], dim=1)
+        return torch.cat([features.masked_fill(unknown, 0), unknown.float(), flags], dim=1)
+
+    def _decoded(self, out: Tensor, side: Tensor) -> Mixture:
+        out = out.float().unflatten(1, (5, -1))
         back = torch.stack([side, torch.ones_like(side)], dim=1)[..., None]
         mean_deg = out[:, 1:3] * self.step_deg * back
         return Mixture(out[:, 0].softmax(1), mean_deg, 1.5 * out[:, 3:].clamp(max=6).exp() + 0.15)
 
-    def mixture(self, features: Tensor, doubt: Tensor) -> Mixture:
-        """While training, one view at random; otherwise both."""
-        ones = torch.ones_like(doubt)
-        if self.training:
-            return self.view(features, doubt, torch.where(torch.rand_like(ones) < 0.5, 1.0, -1.0))
-        views = zip(*(self.view(features, doubt, side) for side in (ones, -ones)), strict=True)
-        weight, mean_deg, scale_deg = (torch.cat(pair, dim=-1) for pair in views)
-        return Mixture(weight / 2, mean_deg, scale_deg)
 
-    def forward(self, features: Tensor, centre: Tensor, doubt: Tensor, span: Tensor) -> Tensor:
-        return self.mixture(features, doubt).density(centre, span)
+def _member(inputs: int, width: int, bumps: int, dropout: float) -> nn.Module:
+    """Its outputs per bump are a weight's logit, a mean across and down, and two log scales."""
+    start = torch.zeros(5, bumps)
+    start[0, -len(_SIDE_GLANCES_DEG) :] = -3
+    start[1, -len(_SIDE_GLANCES_DEG) :] = torch.tensor(_SIDE_GLANCES_DEG) / _STEP_DEG[0]
+    start[3], start[4] = torch.linspace(-1.5, 1, bumps), torch.linspace(-1, 0, bumps)
+    last = nn.Linear(width, 5 * bumps)
+    last.weight.data *= 0.1
+    last.bias.data = start.flatten()
+    first, middle = nn.Linear(inputs, width), nn.Linear(width, width)
+    return nn.Sequential(first, nn.SiLU(), nn.Dropout(dropout), middle, nn.SiLU(), last)
 
 
 class Fusion(nn.Module):

@@ -64,8 +64,10 @@ def fit_small(
     sample_weights: Floats | None = None,
 ) -> N:
     """The network that `build` makes, fitted to the mean `loss` of batches of `items`."""
-    epochs = min(math.ceil(recipe.steps * recipe.batch_size / max(len(items), 1)), _MOST_EPOCHS)
-    schedule = trainer.adjust(Schedule(epochs, recipe.batch_size, max_gradient_norm=5.0))
+    processes = trainer.devices * trainer.nodes
+    batch_size = trainer.batch_size or math.ceil(recipe.batch_size / processes) * processes
+    epochs = min(math.ceil(recipe.steps * batch_size / max(len(items), 1)), _MOST_EPOCHS)
+    schedule = trainer.adjust(Schedule(epochs, batch_size, max_gradient_norm=5.0))
     steps = schedule.epochs * max(len(items) // schedule.batch_size, 1)
     fitted = trainer.fit(
         name,
