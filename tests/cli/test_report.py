@@ -93,7 +93,7 @@ def test_names_stay_text_in_pages_and_tables(roadgaze, tmp_path):
         assert "&lt;script&gt;alert(1)" in text
         assert all(path.is_file() for path in linked_files(page))
     cells = {cell for path in out.rglob("*.csv") for row in rows_of(path) for cell in row.values()}
-    assert {"'=1+1", SCRIPT} <= cells
+    assert [row["drive"] for row in rows_of(out / "drives.csv")] == ["'=1+1", SCRIPT]
     assert not [cell for cell in cells if cell.startswith(("=", "''"))]
 
 
