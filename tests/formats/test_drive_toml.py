@@ -68,7 +68,7 @@ def test_every_setting_reaches_the_drive(folder, text):
     assert (drive.name, drive.info) == ("P1 baseline", {"participant": "1"})
     assert drive.telemetry.rows() == [(-0.5, 36), (0.5, 39.6)]
     assert drive.gaze["time_s"].to_list() == [0.125]
-    assert drive.camera == rg.Camera(64, 48, 25, 70, "fixed", "left", (30, 20), ("mount",))
+    assert drive.camera == rg.Camera(64, 48, 25, 70, "head", "left", (30, 20))
     assert drive.files == {"reference": folder / "cabin.png"}
     assert drive.areas == (
         Area("mirror_left", "mirror", ((0, 10), (8, 10), (8, 20), (0, 20))),
@@ -155,3 +155,11 @@ def test_a_windows_path_whose_backslash_is_an_escape(tmp_path):
     (tmp_path / "drive.toml").write_text(r'video = "p01\trip.mp4"')
     with pytest.raises(rg.InputError, match="video has a backslash"):
         rg.open_drive(tmp_path)
+
+
+def test_an_area_whose_name_tells_its_kind_needs_none(tmp_path):
+    (tmp_path / "gaze.csv").write_text("time_s,x_px,y_px\n0,5,5\n1,6,6\n")
+    box = "rectangle_px = [0, 0, 9, 9]\n"
+    text = f'gaze = "gaze.csv"\n[areas.windscreen]\n{box}[areas.left_mirror]\n{box}'
+    (tmp_path / "drive.toml").write_text(text)
+    assert [area.kind for area in rg.open_drive(tmp_path).areas] == ["road", "mirror"]

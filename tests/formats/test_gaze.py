@@ -122,3 +122,21 @@ def test_a_list_of_glances_becomes_samples(read):
     )
     assert spans.rows() == [("road", 0, pytest.approx(0.49)), ("speedometer", 1, 1.24)]
     assert set(gaze["event"]) == {"fixation"}
+
+
+def test_one_file_of_the_corrected_dreyeve_gaze_is_read_in_the_scenes_pixels(tmp_path):
+    path = tmp_path / "54.txt"
+    path.write_text(
+        "frame_etg frame_gar X Y X_gar Y_gar event_type code loc\n"
+        "0 0 300 200 961 501 Fixation 1 Scene\n"
+        "1 1 300 200 NaN NaN Saccade 2 NA\n"
+    )
+    (tmp_path / "speed.csv").write_text("time_s,speed_kmh\n0,5\n1,5\n")
+    rows = open_drive(tmp_path / "speed.csv", gaze=path, width_px=960, height_px=540).gaze
+    assert rows.rows() == [(0, 480, 250, "fixation", "scene"), (0.04, None, None, "saccade", None)]
+
+
+def test_a_picture_of_the_cabin_means_a_head_camera(read, tmp_path):
+    (tmp_path / "cabin.png").touch()
+    drive = read("time_s,x_px,y_px|0,5,5|1,6,6", reference=tmp_path / "cabin.png")
+    assert drive.camera.mount == "head"

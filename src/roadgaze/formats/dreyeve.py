@@ -163,7 +163,7 @@ def _annotation_streams(spec: DriveSpec, notes: Notes) -> dict[str, Any]:
         )
     streams: dict[str, Any] = {}
     if (gaze := root / "gaze_data" / f"{run}.txt").is_file():
-        streams["gaze"] = partial(_corrected_gaze, gaze)
+        streams["gaze"] = partial(corrected_gaze, gaze)
     if (path := root / "vehicle_data" / f"{run}.xlsx").is_file() or spec.source.is_file():
         # Beside the download, the sheet's own telemetry is not used, nor are its faults of note.
         path, heard = (spec.source, notes) if spec.source.is_file() else (path, Notes())
@@ -214,7 +214,8 @@ def _subsequences(path: Path, run: str) -> pl.DataFrame | None:
     return rows if len(rows) else None
 
 
-def _corrected_gaze(path: Path) -> pl.DataFrame:
+def corrected_gaze(path: Path) -> pl.DataFrame:
+    """One file of the annotations' gaze_data, in the pixels of `CAMERA`."""
     numbers = dict.fromkeys(("frame_gar", "X_gar", "Y_gar"), pl.Float64)
     rows = _read(
         path,

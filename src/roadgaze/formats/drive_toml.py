@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from roadgaze.core.areas import KNOWN_AREAS, Area, AreaKind
+from roadgaze.core.areas import KNOWN_AREAS, Area, AreaKind, kind_of
 from roadgaze.core.arrays import Floats
 from roadgaze.core.errors import InputError, reading, suggestion
 from roadgaze.core.limits import MAX_SETTINGS_BYTES, check_file_size
@@ -183,8 +183,8 @@ def _areas(top: _Section) -> dict[str, Any]:
 
 def _area(typed: str, area: _Section) -> Area:
     name = column_name(typed) if column_name(typed) in KNOWN_AREAS else typed.strip()
-    kind: Any = area.text("kind").lower() if "kind" in area else KNOWN_AREAS.get(name)
-    if kind is None:
+    kind: Any = area.text("kind").lower() if "kind" in area else kind_of(name)
+    if "kind" not in area and kind == "interior" and name not in KNOWN_AREAS:
         raise area.error("kind", f"is missing. It is one of {', '.join(get_args(AreaKind))}.")
     if kind not in get_args(AreaKind):
         raise area.error("kind", f"is {kind!r}. {suggestion(kind, get_args(AreaKind))}")

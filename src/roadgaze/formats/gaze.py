@@ -13,7 +13,7 @@ from roadgaze.core.camera import Camera
 from roadgaze.core.clock import TimedTable
 from roadgaze.core.drive import Notes
 from roadgaze.core.errors import InputError
-from roadgaze.formats import trackers
+from roadgaze.formats import dreyeve, trackers
 from roadgaze.formats.gaze_samples import EVENTS, LEAST_CONFIDENCE, gaze_rows, note_losses
 from roadgaze.formats.numerals import MISSING
 from roadgaze.formats.spec import StreamFile
@@ -79,6 +79,10 @@ def read_gaze(file: StreamFile, camera: Camera, notes: Notes) -> TimedTable:
     if file.rows is None and not file.columns and trackers.find(file.path):
         return trackers.read_gaze(file.path, camera, notes)
     table = read_table(file, known=[*COLUMNS, *TIME_COLUMNS])
+    if "frame_gar" in table and "x_gar" in table:  # its plain X and Y are the glasses' pixels
+        scale = camera.width_px / dreyeve.CAMERA.width_px
+        rows = dreyeve.corrected_gaze(file.path).with_columns(pl.col("x_px", "y_px") * scale)
+        return TimedTable(rows, str(table.path))
     rows = _rows(table, camera)
     if time_column(table) is None and "start_s" in table:
         gaze = TimedTable(_sampled_spans(table, rows), str(table.path))

@@ -14,6 +14,9 @@ def with_gaze_placed(spec: DriveSpec) -> DriveSpec:
     """The spec in which `gaze` is the scene camera's, and `glasses_gaze` has its `glasses`."""
     if spec.format == TABLES and "video" not in spec.streams:
         spec = _through_glasses(spec)
+    bare = spec.format in (TABLES, "video", "images") and "glasses" not in spec.streams
+    if bare and "reference" in spec.files:  # only a head camera needs a picture of the cabin
+        spec = replace(spec, camera={"mount": "head", **spec.camera})
     gaze, glasses = spec.streams.get("gaze"), spec.streams.get("glasses")
     if "glasses_gaze" in spec.streams:
         return spec if glasses else _moved(spec, "glasses_gaze", "glasses")
