@@ -2,9 +2,9 @@
 
 pysaliency needs an old setuptools, so give it an environment of its own:
 
-    python -m venv /tmp/pysaliency
-    /tmp/pysaliency/bin/pip install . pysaliency "setuptools<80"
-    /tmp/pysaliency/bin/python -m benchmarks.accuracy.against_pysaliency
+    python -m venv build/pysaliency
+    build/pysaliency/bin/pip install . pysaliency "setuptools<80"
+    build/pysaliency/bin/python -m benchmarks.accuracy.against_pysaliency
 """
 
 import sys

@@ -51,8 +51,8 @@ class _LastGazeStream(Stream):
 
     def advance(self, steps: Steps) -> Floats:
         points, _, age_s = self._memory.advance(steps.time_s - self._model.horizon_s, steps.gaze)
-        across, down = map(np.float32, bumps(np.nan_to_num(points[:, 0]), self._model.sigma))
-        share = np.float32(self._model.share * (age_s < STALE_S))[:, None, None]
+        across, down = bumps(np.nan_to_num(points[:, 0]), self._model.sigma)
+        share = np.where(age_s < STALE_S, self._model.share, 0.0)[:, None, None]
         prior = np.exp(self._prior.advance(steps)[:1])
         return log_density_of(share * down[:, :, None] * across[:, None, :] + (1 - share) * prior)
 

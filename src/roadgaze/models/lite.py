@@ -29,7 +29,7 @@ _SETTLING_S = 1.0
 
 def tangents_per_frame(camera: Camera) -> Floats:
     """The frame's width and height in focal lengths."""
-    return np.array(camera.size_wh) / camera.focal_px
+    return np.array([length_px / camera.focal_px for length_px in camera.size_wh])
 
 
 class Lite(Model):
@@ -111,7 +111,7 @@ class LiteStream(Stream):
         settled = np.minimum((time_s - self._first_s) / _SETTLING_S, 1)
         fused_share = seen.freshness * settled * heed
         scene_share = seen.freshness * (1 - settled)
-        shares = np.float32([fused_share, scene_share, 1 - fused_share - scene_share])
+        shares = np.array([fused_share, scene_share, 1 - fused_share - scene_share], np.float32)
         density: Floats = np.einsum("pn,pnrc->nrc", shares, [fused, seen.scene, task])
         return density
 

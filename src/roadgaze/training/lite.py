@@ -67,7 +67,7 @@ class LiteTraining:
             others = crops.of(np.setdiff1d(crops.source, held))
             readout = self._centre(f"centre-fold-{fold + 1}", others, len(means))
             reader = PictureReader(partial(self._read, readout))
-            found[held] = [reader.centre(means[index][0]) for index in held]
+            found[held] = [reader.centre(means[index][0]) for index in held.tolist()]
         known = usual + np.median(found - usual, axis=0)
         drawn = [
             drawn_to(np.delete(known, index, axis=0), each) for index, each in enumerate(found)

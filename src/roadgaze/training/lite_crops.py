@@ -133,7 +133,8 @@ def _most_looked_at(still: Still) -> Floats:
 
 @torch.no_grad()
 def _seen_by(backbone: Backbone, copies: Iterable[tuple[Pixels, Floats, int]]) -> Crops:
-    parts, sources, copies = [], [], iter(copies)
+    sources: list[int] = []
+    parts, copies = [], iter(copies)
     while batch := list(islice(copies, 8)):
         pictures, targets, numbers = zip(*batch, strict=True)
         fine, coarse = backbone(torch.from_numpy(np.stack(pictures)))

@@ -128,7 +128,8 @@ def _dropped(count: int) -> Tensor:
     dropped[:, lite_task.TURNING] = turning < 0.06
     dropped[:, lite_task.ROUTE] = no_speed | (route < 0.12) | (turning < 0.05)
     age_s = torch.where(young < 0.08, 5 * torch.rand(count, 1), torch.inf)
-    return dropped | (everything < 0.04) | (age_s < torch.from_numpy(lite_task.HISTORY_S))
+    dropped |= (everything < 0.04) | (age_s < torch.from_numpy(lite_task.HISTORY_S))
+    return dropped
 
 
 def features_of(drive: Drive, seen: Columns) -> Floats:

@@ -108,7 +108,7 @@ class TaskNetwork(nn.Module):
         return torch.cat([features.masked_fill(unknown, 0), unknown.float(), flags], dim=1)
 
     def _decoded(self, out: Tensor, side: Tensor) -> Mixture:
-        out = out.float().unflatten(1, (5, -1))
+        out = out.float().view(-1, 5, out.shape[1] // 5)
         back = torch.stack([side, torch.ones_like(side)], dim=1)[..., None]
         mean_deg = out[:, 1:3] * self.step_deg * back
         return Mixture(out[:, 0].softmax(1), mean_deg, 1.5 * out[:, 3:].clamp(max=6).exp() + 0.15)
