@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torchvision.models.video.swin_transformer import SwinTransformer3d
 
-from roadgaze.models.scout_architecture import RELEASE, Architecture
-from roadgaze.models.scout_task import LABELS, NUMBERS
+from roadgaze.models.scout.architecture import RELEASE, Architecture
+from roadgaze.models.scout.task import LABELS, NUMBERS
 
 MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)

@@ -11,8 +11,8 @@ import torch
 import roadgaze as rg
 from benchmarks.harness import Row, best_s, data
 from benchmarks.plain_scout import PlainScout
-from roadgaze.models.scout_architecture import RELEASE
-from roadgaze.models.scout_task import encode_task
+from roadgaze.models.scout.architecture import RELEASE
+from roadgaze.models.scout.task import encode_task
 
 FPS, FRAMES = 25, 750
 

@@ -11,13 +11,13 @@ from benchmarks.harness import Row, best_s, command, data
 from benchmarks.plain_scout import PlainScout, normalised, with_stated_weights
 from roadgaze.formats.open import open_drive
 from roadgaze.models.load import load_model
-from roadgaze.models.scout_architecture import RELEASE
-from roadgaze.models.scout_clip import clip_frames
-from roadgaze.models.scout_task import encode_task
+from roadgaze.models.scout.architecture import RELEASE
+from roadgaze.models.scout.clip import clip_frames
+from roadgaze.models.scout.task import encode_task
 from roadgaze.training.loop import Trainer
-from roadgaze.training.scout_network import Scout
-from roadgaze.training.scout_settings import ScoutSettings
-from roadgaze.training.scout_training import ScoutLearner, kld_loss
+from roadgaze.training.scout.network import Scout
+from roadgaze.training.scout.settings import ScoutSettings
+from roadgaze.training.scout.training import ScoutLearner, kld_loss
 
 PLAIN = "the plain transcription's network alone"
 _CLIPS = 6

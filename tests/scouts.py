@@ -10,11 +10,11 @@ from roadgaze.core.camera import Camera
 from roadgaze.core.drive import Drive
 from roadgaze.core.frames import Frame, Video
 from roadgaze.models.checkpoint import Card
-from roadgaze.models.scout import ScoutModel
-from roadgaze.models.scout_architecture import Architecture
-from roadgaze.training.scout_export import TorchRunner
-from roadgaze.training.scout_network import Scout
-from roadgaze.training.scout_settings import ScoutSettings
+from roadgaze.models.scout.architecture import Architecture
+from roadgaze.models.scout.model import ScoutModel
+from roadgaze.training.scout.export import TorchRunner
+from roadgaze.training.scout.network import Scout
+from roadgaze.training.scout.settings import ScoutSettings
 
 SHAPE = {
     "size_px": 32,

@@ -16,17 +16,17 @@ from benchmarks.harness import data
 from roadgaze.core.attention import GRID_WH
 from roadgaze.formats.stills import read_stills
 from roadgaze.models.checkpoint import BUNDLED
-from roadgaze.models.lite import tangents_per_frame
-from roadgaze.models.lite_task import MIRRORING, ROUTE
+from roadgaze.models.lite.model import tangents_per_frame
+from roadgaze.models.lite.task import MIRRORING, ROUTE
 from roadgaze.models.prior import fit_prior
 from roadgaze.scoring.intervals import resampled_mean
 from roadgaze.scoring.metrics import cc, kld
-from roadgaze.training.lite import TASK, LiteTraining, task_loss
-from roadgaze.training.lite_crops import scene_crops
-from roadgaze.training.lite_parts import load_parts
-from roadgaze.training.lite_picture_network import Backbone, scene_density
-from roadgaze.training.lite_samples import Run, TaskSamples, features_of, run_of
-from roadgaze.training.lite_task_network import TaskNetwork
+from roadgaze.training.lite.crops import scene_crops
+from roadgaze.training.lite.parts import load_parts
+from roadgaze.training.lite.picture_network import Backbone, scene_density
+from roadgaze.training.lite.samples import Run, TaskSamples, features_of, run_of
+from roadgaze.training.lite.task_network import TaskNetwork
+from roadgaze.training.lite.training import TASK, LiteTraining, task_loss
 from roadgaze.training.loop import Trainer
 from roadgaze.training.small_fit import fit_small
 from roadgaze.truth.kernel import blur

@@ -16,16 +16,16 @@ from benchmarks.harness import data
 from roadgaze.core.drive import Drive
 from roadgaze.core.frames import Frame, Video
 from roadgaze.formats.open import open_drive
-from roadgaze.models.scout import ScoutModel
+from roadgaze.models.scout.model import ScoutModel
 from roadgaze.scoring.evaluation import evaluate
 from roadgaze.simulate import Scenario, simulate
 from roadgaze.training.frame_cache import FrameCache
 from roadgaze.training.loop import Schedule, Trainer
-from roadgaze.training.scout_clips import Clips, clips_of
-from roadgaze.training.scout_export import TorchRunner
-from roadgaze.training.scout_network import Scout
-from roadgaze.training.scout_settings import PRESETS, ScoutSettings, scout_settings
-from roadgaze.training.scout_training import ScoutLearner, train_scout
+from roadgaze.training.scout.clips import Clips, clips_of
+from roadgaze.training.scout.export import TorchRunner
+from roadgaze.training.scout.network import Scout
+from roadgaze.training.scout.settings import PRESETS, ScoutSettings, scout_settings
+from roadgaze.training.scout.training import ScoutLearner, train_scout
 
 SMALL = Path(__file__).parents[2] / "configs" / "small.toml"
 SMOKE_EPOCHS = {"paper": 4, "release": 12}

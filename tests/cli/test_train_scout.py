@@ -10,11 +10,12 @@ import torch
 
 from roadgaze.formats.open import open_drive
 from roadgaze.models.load import load_model
-from roadgaze.models.scout import ScoutModel
+from roadgaze.models.scout.model import ScoutModel
 from roadgaze.simulate import Scenario, simulate
-from roadgaze.training import scout_export, swin
-from roadgaze.training.scout_checkpoint import read_checkpoint
-from roadgaze.training.scout_export import TorchRunner
+from roadgaze.training.scout import export as scout_export
+from roadgaze.training.scout import swin
+from roadgaze.training.scout.checkpoint import read_checkpoint
+from roadgaze.training.scout.export import TorchRunner
 from tests.scouts import SHAPE, densities
 
 WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from roadgaze.cli.app import main; main()"

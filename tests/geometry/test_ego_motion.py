@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from roadgaze.geometry.ego_motion import ego_motion
-from roadgaze.models.lite_picture import PICTURE_WH
+from roadgaze.models.lite.picture import PICTURE_WH
 from roadgaze.simulate import Scenario, simulate
 
 APART_S = 0.16

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import roadgaze as rg
-from roadgaze.models.forecast_baseline import last_gaze_baseline
+from roadgaze.models.forecast.baseline import last_gaze_baseline
 from tests.scouts import densities
 
 CAMERA = rg.Camera(1920, 1080, fov_deg=98, road_centre_px=(960, 480))

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from roadgaze.core.errors import InputError
-from roadgaze.models.scout_architecture import PAPER, RELEASE
-from roadgaze.models.scout_clip import clip_frames
-from roadgaze.models.scout_task import NONE, UNKNOWN, encode_task
+from roadgaze.models.scout.architecture import PAPER, RELEASE
+from roadgaze.models.scout.clip import clip_frames
+from roadgaze.models.scout.task import NONE, UNKNOWN, encode_task
 from tests.scouts import densities, noisy_drive, tiny_model
 
 

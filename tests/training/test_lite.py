@@ -10,11 +10,11 @@ import roadgaze as rg
 from roadgaze.models.checkpoint import BUNDLED
 from roadgaze.render.video import write_image
 from roadgaze.simulate import Scenario, simulate
-from roadgaze.training.lite import TASK, task_loss
-from roadgaze.training.lite_parts import load_parts
-from roadgaze.training.lite_picture_network import Backbone, PictureNetwork
-from roadgaze.training.lite_samples import TaskSamples, run_of
-from roadgaze.training.lite_task_network import Fusion, TaskNetwork
+from roadgaze.training.lite.parts import load_parts
+from roadgaze.training.lite.picture_network import Backbone, PictureNetwork
+from roadgaze.training.lite.samples import TaskSamples, run_of
+from roadgaze.training.lite.task_network import Fusion, TaskNetwork
+from roadgaze.training.lite.training import TASK, task_loss
 from roadgaze.training.loop import Trainer
 from roadgaze.training.small_fit import fit_small
 from tests.scouts import densities

@@ -7,10 +7,10 @@ from torchvision.models.video import Swin3D_S_Weights, swin3d_s
 
 from benchmarks.plain_scout import PlainScout
 from roadgaze.core.errors import InputError
-from roadgaze.models.scout_architecture import PAPER, RELEASE
-from roadgaze.training import scout_checkpoint
-from roadgaze.training.scout_checkpoint import load_encoder, read_checkpoint
-from roadgaze.training.scout_network import Scout
+from roadgaze.models.scout.architecture import PAPER, RELEASE
+from roadgaze.training.scout import checkpoint as scout_checkpoint
+from roadgaze.training.scout.checkpoint import load_encoder, read_checkpoint
+from roadgaze.training.scout.network import Scout
 from tests.scouts import SHAPE, TINY
 
 SMALL_RELEASE = replace(RELEASE, **SHAPE)

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import roadgaze as rg
-from roadgaze.training import scout_export
 from roadgaze.training.export import save_weights
+from roadgaze.training.scout import export as scout_export
 from tests.scouts import tiny_model
 
 

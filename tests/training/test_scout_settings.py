@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from roadgaze.core.errors import InputError
-from roadgaze.models.scout_architecture import RELEASE
-from roadgaze.training.scout_settings import scout_settings
+from roadgaze.models.scout.architecture import RELEASE
+from roadgaze.training.scout.settings import scout_settings
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 ALL = ("action", "local", "global")

@@ -14,9 +14,9 @@ from roadgaze.scoring.metrics import kld
 from roadgaze.training.export import save_weights
 from roadgaze.training.frame_cache import FrameCache
 from roadgaze.training.loop import Trainer
-from roadgaze.training.scout_clips import Clips, clips_of, surprise_of
-from roadgaze.training.scout_network import Scout
-from roadgaze.training.scout_training import ScoutLearner, kld_loss, train_scout
+from roadgaze.training.scout.clips import Clips, clips_of, surprise_of
+from roadgaze.training.scout.network import Scout
+from roadgaze.training.scout.training import ScoutLearner, kld_loss, train_scout
 from tests.scouts import SETTINGS, TINY, noisy_drive
 
 

@@ -9,7 +9,7 @@ import os
 from importlib import import_module
 
 gc.disable()
-for _name in ("cli.app", "cli.batch", "cli.named_model", "models.lite", "render.prediction"):
+for _name in ("cli.app", "cli.batch", "cli.named_model", "models.lite.model", "render.prediction"):
     import_module(f"roadgaze.{_name}")
 # A worker's collector would otherwise walk, and so copy, all that it shares with the server.
 gc.freeze()

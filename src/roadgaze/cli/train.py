@@ -34,8 +34,8 @@ def lite(
     from roadgaze.formats.stills import read_stills
     from roadgaze.models.checkpoint import path_of
     from roadgaze.training.frame_cache import FrameCache
-    from roadgaze.training.lite import train_lite
-    from roadgaze.training.lite_samples import run_of
+    from roadgaze.training.lite.samples import run_of
+    from roadgaze.training.lite.training import train_lite
 
     start = path_of(init) if init else None
     with training.start("lite", drives, {"stills": stills, "init": start}) as run:
@@ -56,7 +56,7 @@ def forecast(
     """Train the model of where this driver will look, from their own past gaze."""
     from roadgaze.models.checkpoint import path_of
     from roadgaze.training.forecast import train_forecast
-    from roadgaze.training.lite_samples import run_of
+    from roadgaze.training.lite.samples import run_of
 
     with training.start("forecast", drives, {"base": path_of(base)}) as run:
         runs = [run_of(drive) for drive in _trainable(drives, training)]

@@ -52,9 +52,9 @@ def scout(
         if value is not None and name not in ("drives", "training", "config", "cache")
     }
     from roadgaze.formats.open import open_spec
-    from roadgaze.training.scout_export import write_checkpoint
-    from roadgaze.training.scout_settings import scout_settings
-    from roadgaze.training.scout_training import train_scout
+    from roadgaze.training.scout.export import write_checkpoint
+    from roadgaze.training.scout.settings import scout_settings
+    from roadgaze.training.scout.training import train_scout
 
     if task is not None:
         options["task"] = _groups(task)
@@ -82,8 +82,8 @@ def export(
 ) -> None:
     """Turn a SCOUT checkpoint into a model that predicts without torch."""
     training = training_options(out, overwrite, device="cpu")
-    from roadgaze.training.scout_checkpoint import read_checkpoint
-    from roadgaze.training.scout_export import write_checkpoint
+    from roadgaze.training.scout.checkpoint import read_checkpoint
+    from roadgaze.training.scout.export import write_checkpoint
 
     with training.start("export", [], {"checkpoint": checkpoint}) as run:
         groups = None if task is None else _groups(task)

@@ -32,10 +32,10 @@ def load_model(name: str | Path = "lite", *, horizon_s: float | None = None) -> 
     )
     kind = read_card(folder).kind if described else "scout"
     if kind == "lite":
-        return _load("lite", "Lite", folder)
+        return _load("lite.model", "Lite", folder)
     if kind == "forecast":
-        return _load("forecast", "load_forecast", folder, horizon_s=horizon_s)
-    return _load("scout", "load_scout", path)
+        return _load("forecast.model", "load_forecast", folder, horizon_s=horizon_s)
+    return _load("scout.model", "load_scout", path)
 
 
 def _load(module: str, function: str, *arguments: Any, **options: Any) -> Model:

@@ -13,7 +13,7 @@ from roadgaze.core.errors import InputError
 from roadgaze.formats import bdda, dreyeve, lbw
 from roadgaze.formats.spec import DriveSpec
 from roadgaze.models.contract import Model
-from roadgaze.models.forecast_baseline import last_gaze_baseline
+from roadgaze.models.forecast.baseline import last_gaze_baseline
 from roadgaze.models.prior import Prior, bundled_prior, fit_prior
 from roadgaze.models.saved_maps import FLOOR, SavedMaps, floored
 from roadgaze.scoring.frames import BASELINE

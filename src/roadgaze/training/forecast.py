@@ -14,17 +14,17 @@ from roadgaze import __version__
 from roadgaze.core.arrays import Floats
 from roadgaze.models.checkpoint import Card, trained_on, write_card
 from roadgaze.models.contract import Setting
-from roadgaze.models.forecast import HORIZONS_S, LOST_S, NETWORK
-from roadgaze.models.forecast_baseline import STALE_S, bumps
-from roadgaze.models.forecast_memory import POINTS, TRAITS, GazeMemory
-from roadgaze.models.lite import FILES
-from roadgaze.models.lite_task import MIRRORING
+from roadgaze.models.forecast.baseline import STALE_S, bumps
+from roadgaze.models.forecast.memory import POINTS, TRAITS, GazeMemory
+from roadgaze.models.forecast.model import HORIZONS_S, LOST_S, NETWORK
+from roadgaze.models.lite.model import FILES
+from roadgaze.models.lite.task import MIRRORING
 from roadgaze.models.prior import fit_prior
 from roadgaze.models.steps import steps_of
 from roadgaze.training.export import export_onnx, save_weights
-from roadgaze.training.lite_parts import WEIGHTS_NAME, load_parts, task_examples
-from roadgaze.training.lite_samples import Run, TaskSamples
-from roadgaze.training.lite_task_network import Mixture, TaskNetwork, degrees_from
+from roadgaze.training.lite.parts import WEIGHTS_NAME, load_parts, task_examples
+from roadgaze.training.lite.samples import Run, TaskSamples
+from roadgaze.training.lite.task_network import Mixture, TaskNetwork, degrees_from
 from roadgaze.training.loop import Trainer
 from roadgaze.training.small_fit import Recipe, fit_small
 

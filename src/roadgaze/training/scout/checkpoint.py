@@ -12,11 +12,11 @@ from torchvision.models.video import Swin3D_S_Weights
 
 from roadgaze.core.errors import InputError
 from roadgaze.models.checkpoint import Card, digest_of
-from roadgaze.models.scout_architecture import GROUPS, RELEASE, Architecture
-from roadgaze.models.scout_runner import WEIGHTS_NAME
+from roadgaze.models.scout.architecture import GROUPS, RELEASE, Architecture
+from roadgaze.models.scout.runner import WEIGHTS_NAME
 from roadgaze.training.export import load_weights
-from roadgaze.training.scout_network import Scout
-from roadgaze.training.scout_settings import KINETICS
+from roadgaze.training.scout.network import Scout
+from roadgaze.training.scout.settings import KINETICS
 
 _RENAMES = {
     r"backbone\.patch_embed": lambda _: "encoder.patch_embed",

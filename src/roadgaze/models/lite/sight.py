@@ -14,7 +14,7 @@ from roadgaze.core.camera import Camera
 from roadgaze.core.frames import Frame, resize
 from roadgaze.geometry.ego_motion import ego_motion
 from roadgaze.geometry.road_centre import RunningMean
-from roadgaze.models.lite_picture import MEAN_FRAME_WH, PICTURE_WH, PictureReader
+from roadgaze.models.lite.picture import MEAN_FRAME_WH, PICTURE_WH, PictureReader
 
 LOOK_EVERY_S = 0.15
 """About six frames a second are looked at, which is more often than the eyes move."""

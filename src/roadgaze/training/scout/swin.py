@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.models.video.swin_transformer import SwinTransformer3d
 
-from roadgaze.models.scout_architecture import STEPS, Architecture
+from roadgaze.models.scout.architecture import STEPS, Architecture
 
 _CACHED_VALUES = 320_000
 """About as many float32 values as a core's own cache holds."""

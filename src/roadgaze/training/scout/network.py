@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from roadgaze.models.scout_architecture import STEPS, Architecture
-from roadgaze.models.scout_task import LABEL_COUNT, LABELS, NUMBERS, UNKNOWN
-from roadgaze.training.swin import VideoSwin
+from roadgaze.models.scout.architecture import STEPS, Architecture
+from roadgaze.models.scout.task import LABEL_COUNT, LABELS, NUMBERS, UNKNOWN
+from roadgaze.training.scout.swin import VideoSwin
 
 _MEAN_RGB = (0.485, 0.456, 0.406)
 _DEVIATION_RGB = (0.229, 0.224, 0.225)

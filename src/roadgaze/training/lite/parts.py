@@ -14,11 +14,11 @@ from roadgaze.core.arrays import Floats
 from roadgaze.core.attention import GRID_WH
 from roadgaze.core.errors import InputError
 from roadgaze.models.checkpoint import Card, write_card
-from roadgaze.models.lite_picture import PICTURE_WH
-from roadgaze.models.lite_task import FEATURE_COUNT
+from roadgaze.models.lite.picture import PICTURE_WH
+from roadgaze.models.lite.task import FEATURE_COUNT
 from roadgaze.training.export import export_onnx, load_weights, save_weights
-from roadgaze.training.lite_picture_network import BACKBONE, Backbone, PictureNetwork, Readout
-from roadgaze.training.lite_task_network import Fusion, TaskNetwork
+from roadgaze.training.lite.picture_network import BACKBONE, Backbone, PictureNetwork, Readout
+from roadgaze.training.lite.task_network import Fusion, TaskNetwork
 
 WEIGHTS_NAME = "model.safetensors"
 _ARRAYS = ("known_centres", "centre_errors", "usual_centre")

@@ -8,8 +8,8 @@ from roadgaze.core.arrays import Floats
 from roadgaze.core.errors import InputError
 from roadgaze.models.checkpoint import BUNDLED, CARD_NAME, Network, digest_of, name_of, read_card
 from roadgaze.models.contract import Model, Setting, Steps, Stream
-from roadgaze.models.forecast_memory import GazeMemory
-from roadgaze.models.lite import Lite, LiteStream, Situation
+from roadgaze.models.forecast.memory import GazeMemory
+from roadgaze.models.lite.model import Lite, LiteStream, Situation
 
 NETWORK = "forecast.onnx"
 HORIZONS_S = (0.2, 3.0)

@@ -20,8 +20,8 @@ from torch import Tensor, nn
 from roadgaze.core.arrays import Floats, Pixels
 from roadgaze.core.errors import InputError
 from roadgaze.models.checkpoint import CARD_NAME, Card, read_card, write_card
-from roadgaze.models.scout_architecture import STEPS
-from roadgaze.models.scout_runner import (
+from roadgaze.models.scout.architecture import STEPS
+from roadgaze.models.scout.runner import (
     BEGIN_NAME,
     FINISH_NAME,
     WEIGHTS_NAME,
@@ -29,10 +29,10 @@ from roadgaze.models.scout_runner import (
     OnnxRunner,
     Runner,
 )
-from roadgaze.models.scout_task import LABELS, NUMBERS
+from roadgaze.models.scout.task import LABELS, NUMBERS
 from roadgaze.training.export import export_onnx, save_weights
-from roadgaze.training.scout_checkpoint import read_checkpoint
-from roadgaze.training.scout_network import Scout
+from roadgaze.training.scout.checkpoint import read_checkpoint
+from roadgaze.training.scout.network import Scout
 
 
 def write_checkpoint(network: Scout, card: Card, folder: Path) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from roadgaze.core.errors import InputError, reading, suggestion
-from roadgaze.models.scout_architecture import PAPER, RELEASE, Architecture
+from roadgaze.models.scout.architecture import PAPER, RELEASE, Architecture
 from roadgaze.scoring.protocol import Protocol
 
 KINETICS, RANDOM = "kinetics", "random"

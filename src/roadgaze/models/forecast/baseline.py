@@ -6,7 +6,7 @@ from roadgaze.core.arrays import Floats
 from roadgaze.core.attention import GRID_WH, log_density_of
 from roadgaze.models.checkpoint import BUNDLED, read_card
 from roadgaze.models.contract import Model, Setting, Steps, Stream
-from roadgaze.models.forecast_memory import GazeMemory
+from roadgaze.models.forecast.memory import GazeMemory
 from roadgaze.models.prior import Prior, bundled_prior
 
 STALE_S = 2.5

@@ -14,8 +14,8 @@ from roadgaze.core.arrays import Floats, Ints, Pixels
 from roadgaze.core.attention import GRID_WH, cells_of
 from roadgaze.core.frames import resize, window
 from roadgaze.formats.stills import Still
-from roadgaze.models.lite_picture import PICTURE_WH
-from roadgaze.training.lite_picture_network import Backbone
+from roadgaze.models.lite.picture import PICTURE_WH
+from roadgaze.training.lite.picture_network import Backbone
 
 _SCENE_COPIES, _MEAN_FRAME_COPIES, _STILL_COPIES = 24, 32, 6
 _MOST_COPIES = 6000

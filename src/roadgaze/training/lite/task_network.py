@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from roadgaze.core.attention import GRID_WH
-from roadgaze.models.lite_task import MIRRORING
+from roadgaze.models.lite.task import MIRRORING
 
 _UNIFORM = 0.001 / (GRID_WH[0] * GRID_WH[1])
 _BEYOND_DEG = 1e4

@@ -20,10 +20,10 @@ from roadgaze.models.checkpoint import Card, trained_on
 from roadgaze.scoring.targets import target_name
 from roadgaze.training.frame_cache import FrameCache
 from roadgaze.training.loop import Schedule, Trainer
-from roadgaze.training.scout_checkpoint import load_encoder, read_checkpoint
-from roadgaze.training.scout_clips import Clips, DriveClips, clips_of
-from roadgaze.training.scout_network import Scout
-from roadgaze.training.scout_settings import RANDOM, ScoutSettings
+from roadgaze.training.scout.checkpoint import load_encoder, read_checkpoint
+from roadgaze.training.scout.clips import Clips, DriveClips, clips_of
+from roadgaze.training.scout.network import Scout
+from roadgaze.training.scout.settings import RANDOM, ScoutSettings
 from roadgaze.training.split import HELD_OUT_SHARE, split_drives
 
 

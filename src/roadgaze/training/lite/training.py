@@ -16,18 +16,18 @@ from roadgaze.core.errors import InputError
 from roadgaze.formats.stills import Still
 from roadgaze.geometry.road_centre import drawn_to
 from roadgaze.models.checkpoint import trained_on
-from roadgaze.models.lite_picture import PictureReader
-from roadgaze.training.lite_crops import Crops, centre_crops, scene_crops
-from roadgaze.training.lite_parts import Parts, load_parts, save_lite
-from roadgaze.training.lite_picture_network import (
+from roadgaze.models.lite.picture import PictureReader
+from roadgaze.training.lite.crops import Crops, centre_crops, scene_crops
+from roadgaze.training.lite.parts import Parts, load_parts, save_lite
+from roadgaze.training.lite.picture_network import (
     Backbone,
     Readout,
     cell_centres,
     centre_of,
     scene_density,
 )
-from roadgaze.training.lite_samples import Run, TaskSamples
-from roadgaze.training.lite_task_network import Fusion, TaskNetwork
+from roadgaze.training.lite.samples import Run, TaskSamples
+from roadgaze.training.lite.task_network import Fusion, TaskNetwork
 from roadgaze.training.loop import Trainer
 from roadgaze.training.small_fit import Recipe, fit_small
 

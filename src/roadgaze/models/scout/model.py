@@ -18,10 +18,10 @@ from roadgaze.core.frames import Frame
 from roadgaze.models.checkpoint import CARD_NAME, Card, digest_of, read_card
 from roadgaze.models.contract import Model, Setting, Steps, Stream
 from roadgaze.models.prior import bundled_prior
-from roadgaze.models.scout_architecture import Architecture
-from roadgaze.models.scout_clip import CLIP_S, REACH_S, clip_frames
-from roadgaze.models.scout_runner import BEGIN_NAME, FINISH_NAME, BegunClip, OnnxRunner, Runner
-from roadgaze.models.scout_task import TaskFeed, drive_task, encode_task
+from roadgaze.models.scout.architecture import Architecture
+from roadgaze.models.scout.clip import CLIP_S, REACH_S, clip_frames
+from roadgaze.models.scout.runner import BEGIN_NAME, FINISH_NAME, BegunClip, OnnxRunner, Runner
+from roadgaze.models.scout.task import TaskFeed, drive_task, encode_task
 
 _AT_ONCE = 16
 """How many clips the network is given together; their tokens take up to 10 MB each."""
@@ -139,7 +139,7 @@ def load_scout(path: Path) -> ScoutModel:
             "(.safetensors, .pt or .pth) or a rules file (.json)."
         )
     with needs_extra("train", f"Loading {path.name}"):
-        seam = import_module("roadgaze.training.scout_export")
+        seam = import_module("roadgaze.training.scout.export")
     digest = digest_of(path)
     runner, card = seam.runner_of(path, digest)
     return ScoutModel(runner, card, digest)

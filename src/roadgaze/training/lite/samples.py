@@ -17,10 +17,10 @@ from roadgaze.core.drive import Drive
 from roadgaze.core.errors import InputError
 from roadgaze.core.frames import resize
 from roadgaze.geometry.ego_motion import ego_motion
-from roadgaze.models import lite_task
-from roadgaze.models.lite import tangents_per_frame
-from roadgaze.models.lite_picture import MEAN_FRAME_WH, PICTURE_WH
-from roadgaze.models.lite_sight import LOOK_EVERY_S
+from roadgaze.models.lite import task
+from roadgaze.models.lite.model import tangents_per_frame
+from roadgaze.models.lite.picture import MEAN_FRAME_WH, PICTURE_WH
+from roadgaze.models.lite.sight import LOOK_EVERY_S
 from roadgaze.models.steps import steps_of
 from roadgaze.training.frame_cache import FrameCache, Stack
 from roadgaze.truth.points import frame_points_px
@@ -74,7 +74,7 @@ def run_of(drive: Drive, cache: FrameCache | None = None) -> Run:
         mean_frame = pictures.read()[:: readable // 500 + 1].mean(axis=0).astype(np.uint8)
         mean_frame = resize(mean_frame, MEAN_FRAME_WH)
     if drive.camera.traffic_side == "left":
-        features, points = features * lite_task.MIRRORING, points * [-1, 1] + [1, 0]
+        features, points = features * task.MIRRORING, points * [-1, 1] + [1, 0]
         mean_frame = None if mean_frame is None else np.ascontiguousarray(mean_frame[:, ::-1])
     cells = np.column_stack(cells_of(points[:, 0], points[:, 1], (1, 1))[::-1])
     return Run(drive, frames, features, cells, _usual(points, features), mean_frame, pictures)
@@ -108,7 +108,7 @@ class TaskSamples:
         miss = error + torch.randn(count, 2) * torch.tensor(_CENTRE_JITTER)
         guessed = torch.rand(count) < _GUESSED_SHARE
         features = self._features[rows]
-        features[:, : lite_task.FEATURE_COUNT].masked_fill_(_dropped(count), torch.nan)
+        features[:, : task.FEATURE_COUNT].masked_fill_(_dropped(count), torch.nan)
         return {
             "features": features,
             "centre": torch.where(guessed[:, None], self._guess, self._usual[run] + miss),
@@ -122,19 +122,19 @@ def _dropped(count: int) -> Tensor:
     """Which features to hide, in the patterns that real drives lack them in."""
     route, speed, turning, moving, everything, young = torch.rand(6, count, 1)
     no_speed = speed < 0.15
-    dropped = torch.zeros(count, lite_task.FEATURE_COUNT, dtype=torch.bool)
-    dropped[:, lite_task.SPEED] = no_speed
-    dropped[:, lite_task.MOVING] = no_speed & (moving < 0.25)
-    dropped[:, lite_task.TURNING] = turning < 0.06
-    dropped[:, lite_task.ROUTE] = no_speed | (route < 0.12) | (turning < 0.05)
+    dropped = torch.zeros(count, task.FEATURE_COUNT, dtype=torch.bool)
+    dropped[:, task.SPEED] = no_speed
+    dropped[:, task.MOVING] = no_speed & (moving < 0.25)
+    dropped[:, task.TURNING] = turning < 0.06
+    dropped[:, task.ROUTE] = no_speed | (route < 0.12) | (turning < 0.05)
     age_s = torch.where(young < 0.08, 5 * torch.rand(count, 1), torch.inf)
-    dropped |= (everything < 0.04) | (age_s < torch.from_numpy(lite_task.HISTORY_S))
+    dropped |= (everything < 0.04) | (age_s < torch.from_numpy(task.HISTORY_S))
     return dropped
 
 
 def features_of(drive: Drive, seen: Columns) -> Floats:
     """The task features of every frame, from the telemetry and the image motion in `seen`."""
-    features = lite_task.TaskFeatures(drive.route)
+    features = task.TaskFeatures(drive.route)
     blocks = steps_of(drive, {"telemetry"}, seen, decode=False)
     return np.concatenate(
         [features.advance(s.time_s, {**s.telemetry, **s.context}) for s in blocks]
@@ -155,8 +155,8 @@ def _seen_motion(drive: Drive, pictures: Pixels, centre: Floats) -> Columns:
 
 
 def _usual(points: Floats, features: Floats) -> Floats:
-    moving = features[:, lite_task.MOVING.start] > -0.01
-    cruising = moving & (np.abs(features[:, lite_task.TURNING.start]) < np.arcsinh(2 / 3))
+    moving = features[:, task.MOVING.start] > -0.01
+    cruising = moving & (np.abs(features[:, task.TURNING.start]) < np.arcsinh(2 / 3))
     points = points[cruising] if cruising.sum() >= _CRUISING_FRAMES else points
     usual: Floats = np.median(points, axis=0)
     for _ in range(20):

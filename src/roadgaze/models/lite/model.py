@@ -18,9 +18,9 @@ from roadgaze.core.frames import resize
 from roadgaze.geometry.road_centre import drawn_to
 from roadgaze.models.checkpoint import CARD_NAME, Network, digest_of, name_of, read_card
 from roadgaze.models.contract import Model, Setting, Steps, Stream
-from roadgaze.models.lite_picture import MEAN_FRAME_WH, PictureReader
-from roadgaze.models.lite_sight import Seen, Sight
-from roadgaze.models.lite_task import MIRRORING, TaskFeatures
+from roadgaze.models.lite.picture import MEAN_FRAME_WH, PictureReader
+from roadgaze.models.lite.sight import Seen, Sight
+from roadgaze.models.lite.task import MIRRORING, TaskFeatures
 
 FILES = ("picture.onnx", "task.onnx", "fusion.onnx")
 _SETTLING_S = 1.0

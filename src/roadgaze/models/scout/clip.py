@@ -4,7 +4,7 @@ import numpy as np
 
 from roadgaze.core.arrays import Floats, Ints
 from roadgaze.core.clock import TOLERANCE_S
-from roadgaze.models.scout_architecture import CLIP_FPS, CLIP_FRAMES
+from roadgaze.models.scout.architecture import CLIP_FPS, CLIP_FRAMES
 
 CLIP_S = CLIP_FRAMES / CLIP_FPS
 REACH_S = 2 * CLIP_S

@@ -14,7 +14,7 @@ from roadgaze.core.drive import Drive
 from roadgaze.core.errors import InputError
 from roadgaze.core.labels import LATERAL, PRIORITIES
 from roadgaze.core.telemetry import EXPIRY_S
-from roadgaze.models.scout_architecture import CLIP_FRAMES, STEPS, Architecture
+from roadgaze.models.scout.architecture import CLIP_FRAMES, STEPS, Architecture
 from roadgaze.models.steps import Steps
 
 NUMBERS = ("acceleration_ms2", "speed_kmh", "distance_m")

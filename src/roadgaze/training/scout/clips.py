@@ -12,12 +12,12 @@ from roadgaze.context.slices import excluded
 from roadgaze.core.arrays import Bools, Columns, Floats, Ints, Pixels
 from roadgaze.core.clock import TOLERANCE_S
 from roadgaze.core.drive import Drive
-from roadgaze.models.scout_architecture import CLIP_FPS, GROUPS, Architecture
-from roadgaze.models.scout_clip import CLIP_S, clip_frames
-from roadgaze.models.scout_task import drive_task, encode_task
+from roadgaze.models.scout.architecture import CLIP_FPS, GROUPS, Architecture
+from roadgaze.models.scout.clip import CLIP_S, clip_frames
+from roadgaze.models.scout.task import drive_task, encode_task
 from roadgaze.scoring.metrics import FLOAT32_EPSILON, kld
 from roadgaze.training.frame_cache import FrameCache, Stack
-from roadgaze.training.scout_settings import ScoutSettings
+from roadgaze.training.scout.settings import ScoutSettings
 
 _WEIGHING_CELLS = 56
 

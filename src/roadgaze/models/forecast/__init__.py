@@ -1,0 +1,1 @@
+"""`forecast`: where this driver will look, and its baseline."""

@@ -1,0 +1,1 @@
+"""`lite`: where an attentive driver would look."""

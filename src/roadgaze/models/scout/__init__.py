@@ -1,0 +1,1 @@
+"""SCOUT, as it predicts without torch."""

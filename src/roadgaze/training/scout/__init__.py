@@ -1,0 +1,1 @@
+"""SCOUT's network, its training and its export."""
