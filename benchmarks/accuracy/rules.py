@@ -13,6 +13,7 @@ from roadgaze import rules
 from roadgaze.models.pilot_fit import fit_rules
 from roadgaze.simulate.takeovers import known_rules, simulate_takeovers
 from tests.gaze_rules import log_likelihood
+from tests.rules.road_tasks import ROAD_TASKS
 from tests.rules.tasks import TASKS, TUNED_ON, free_accuracy
 
 FIRST_SEED = 22
@@ -21,7 +22,7 @@ FIRST_SEED = 22
 
 def control_tasks(seeds: range) -> None:
     print("| Task | True policy, % | Found minus true, by seed | Most CPU s |\n|---|--:|--:|--:|")
-    for name, task in TASKS.items():
+    for name, task in (ROAD_TASKS | TASKS).items():
         trues, gaps, seconds = [], [], []
         for seed in seeds:
             training, held_out = task.episodes(10, seed)[0], task.episodes(20, 1000 + seed)
@@ -30,7 +31,7 @@ def control_tasks(seeds: range) -> None:
             seconds.append(time.process_time() - start)
             trues.append(free_accuracy(task.policy, *held_out))
             gaps.append(f"{free_accuracy(policy, *held_out) - trues[-1]:+z.1f}")
-        mark = "" if name in TUNED_ON else " †"
+        mark = "" if name in ROAD_TASKS | TUNED_ON else " †"
         print(
             f"| {name}{mark} | {np.mean(trues):.1f} | {', '.join(gaps)} | {max(seconds):.1f} |",
             flush=True,

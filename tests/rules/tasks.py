@@ -56,7 +56,7 @@ def free_accuracy(policy, episodes, labels):
     return 100 * np.mean(hits)
 
 
-def _task(units, labels, table, world, noise, steps):
+def task_of(units, labels, table, world, noise, steps):
     """`table` rows are (source, target, *tests); a test is (text, threshold, slope), all ANDed."""
 
     def guard(tests):
@@ -82,14 +82,14 @@ def _stopping(random):
         x += 0.1 * v
 
 
-_BRAKING = "-(v * v) / (2 * a_min) - d"
-STOPPING = _task(
+BRAKING = "-(v * v) / (2 * a_min) - d"
+STOPPING = task_of(
     {"x": "m", "d": "m", "v": "m/s", "v_max": "m/s", "a_max": "m/s^2", "a_min": "m/s^2"},
     ("speed_up", "cruise", "brake"),
     [
-        ("speed_up", "brake", (_BRAKING, -2.0, 1.0)),
+        ("speed_up", "brake", (BRAKING, -2.0, 1.0)),
         ("speed_up", "cruise", ("v - v_max", -0.4, 2.5)),
-        ("cruise", "brake", (_BRAKING, -1.0, 0.8)),
+        ("cruise", "brake", (BRAKING, -1.0, 0.8)),
     ],
     _stopping,
     (3.0,),
@@ -124,40 +124,40 @@ def _highway(lanes, first_lane, spacing_m, sight_m=np.inf):
     return world
 
 
-_TRAFFIC = dict.fromkeys(("x", "left_x", "front_x", "right_x"), "m") | dict.fromkeys(
+TRAFFIC = dict.fromkeys(("x", "left_x", "front_x", "right_x"), "m") | dict.fromkeys(
     ("v", "left_v", "front_v", "right_v"), "m/s"
 )
-_MOVES = ("faster", "slower", "left", "right")
-_FRONT, _LEFT, _RIGHT = (f"({side}_x - x) / v" for side in ("front", "left", "right"))
-PASSING = _task(
-    _TRAFFIC,
-    _MOVES,
+MOVES = ("faster", "slower", "left", "right")
+FRONT, LEFT, RIGHT = (f"({side}_x - x) / v" for side in ("front", "left", "right"))
+PASSING = task_of(
+    TRAFFIC,
+    MOVES,
     [
-        ("faster", "left", (_FRONT, 1.0, -30), (_LEFT, 1.1, 30)),
-        ("faster", "right", (_FRONT, 1.0, -30), (_RIGHT, 1.1, 30)),
-        ("faster", "slower", (_FRONT, 0.9, -30)),
-        ("slower", "faster", (_FRONT, 1.3, 30)),
-        ("slower", "left", (_LEFT, 1.5, 30)),
-        ("slower", "right", (_RIGHT, 1.5, 30)),
-        ("left", "faster", (_FRONT, 1.15, 30)),
-        ("left", "slower", (_FRONT, 0.6, -30)),
-        ("right", "faster", (_FRONT, 1.15, 30)),
-        ("right", "slower", (_FRONT, 0.6, -30)),
+        ("faster", "left", (FRONT, 1.0, -30), (LEFT, 1.1, 30)),
+        ("faster", "right", (FRONT, 1.0, -30), (RIGHT, 1.1, 30)),
+        ("faster", "slower", (FRONT, 0.9, -30)),
+        ("slower", "faster", (FRONT, 1.3, 30)),
+        ("slower", "left", (LEFT, 1.5, 30)),
+        ("slower", "right", (RIGHT, 1.5, 30)),
+        ("left", "faster", (FRONT, 1.15, 30)),
+        ("left", "slower", (FRONT, 0.6, -30)),
+        ("right", "faster", (FRONT, 1.15, 30)),
+        ("right", "slower", (FRONT, 0.6, -30)),
     ],
     _highway(4, 1, (35, 95)),
     (2.0, 0.4),
     150,
 )
-MERGING = _task(
-    _TRAFFIC,
-    _MOVES,
+MERGING = task_of(
+    TRAFFIC,
+    MOVES,
     [
-        ("faster", "right", (_RIGHT, 1.2, 30)),
-        ("faster", "slower", (_FRONT, 1.0, -30)),
-        ("slower", "faster", (_FRONT, 1.4, 30), (_RIGHT, 1.2, -30)),
-        ("slower", "right", (_RIGHT, 1.2, 30)),
-        ("right", "faster", (_RIGHT, 0.8, -30), (_FRONT, 1.0, 30)),
-        ("right", "slower", (_RIGHT, 0.8, -30)),
+        ("faster", "right", (RIGHT, 1.2, 30)),
+        ("faster", "slower", (FRONT, 1.0, -30)),
+        ("slower", "faster", (FRONT, 1.4, 30), (RIGHT, 1.2, -30)),
+        ("slower", "right", (RIGHT, 1.2, 30)),
+        ("right", "faster", (RIGHT, 0.8, -30), (FRONT, 1.0, 30)),
+        ("right", "slower", (RIGHT, 0.8, -30)),
     ],
     _highway(5, 0, (25, 65)),
     (2.0, 0.4),
@@ -178,7 +178,7 @@ def _following(random):
 
 
 _GAP = "(lead_x - x) / v"
-FOLLOWING = _task(
+FOLLOWING = task_of(
     {"x": "m", "lead_x": "m", "v": "m/s", "lead_v": "m/s", "limit": "m/s", "b": "m/s^2"},
     ("coast", "press", "brake"),
     [
@@ -202,7 +202,7 @@ def _hoisting(random):
         x, z = x + 0.2 * along, z + 0.2 * up
 
 
-HOISTING = _task(
+HOISTING = task_of(
     dict.fromkeys(("x", "z", "pick", "drop", "shelf"), "m") | {"speed": "m/s"},
     ("approach", "lower", "lift", "carry"),
     [
@@ -227,7 +227,7 @@ def _crossing(random):
         d, other_d = d - 0.1 * v, other_d - 0.1 * other_v
 
 
-CROSSING = _task(
+CROSSING = task_of(
     {"d": "m", "other_d": "m", "v": "m/s", "other_v": "m/s", "comfort": "m/s^2"},
     ("hold", "give_way", "go", "emergency"),
     [
@@ -252,7 +252,7 @@ def _descending(random):
         height, ground = max(height + 0.4 * rate, 0.0), ground + 0.4 * speed
 
 
-DESCENDING = _task(
+DESCENDING = task_of(
     dict.fromkeys(("height", "ceiling", "ground", "field"), "m")
     | dict.fromkeys(("speed", "climb", "sink"), "m/s"),
     ("up", "level", "down"),
@@ -278,7 +278,7 @@ def _platooning(random):
         gap, behind = gap + 0.3 * (lead_v - v), max(behind + random.normal(0, 0.6), 5)
 
 
-PLATOONING = _task(
+PLATOONING = task_of(
     {"gap": "m", "behind": "m", "v": "m/s", "lead_v": "m/s", "wanted": "m/s"},
     ("keep", "close_up", "drop_back", "emergency"),
     [
@@ -304,7 +304,7 @@ def _halting(random):
 
 
 _ROOM = "line - x + v * v / (2 * hardest)"
-HALTING = _task(
+HALTING = task_of(
     {"x": "m", "line": "m", "v": "m/s", "limit": "m/s", "soft": "m/s^2", "hardest": "m/s^2"},
     ("go", "hold", "halt"),
     [

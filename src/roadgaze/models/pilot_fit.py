@@ -86,8 +86,10 @@ def fit_rules(
         rules = replace(rules, policy=checked.policy, sizes=_sizes(checked, training, held_out))
     else:
         rules = replace(rules, policy=engine.fit(episodes))
-    plain = [replace(episode, features={}) for episode in episodes]
-    chain = replace(engine, max_tests=0, particles=None).fit(plain)
+    chain = rules.policy
+    if chain.tests:
+        plain = [replace(episode, features={}) for episode in episodes]
+        chain = replace(engine, max_tests=0, particles=None).fit(plain)
     return replace(rules, markov_chain=chain, ranges=_ranges(rules.policy, scenes))
 
 

@@ -18,6 +18,7 @@ _SMALL_ROWS = 30_000
 _LEAST_WEIGHT = 3e-3
 _DOUBTING_EPISODES = 4
 _NATS_ON_COURSE = 0.04
+_NATS_AT_ODDS = 2.0
 _OPENS_AT_REST = 0.5
 """Recordings differ on whether rules act at the first step, so staying put there proves little."""
 
@@ -125,6 +126,7 @@ class Problem:
         score = evidence = float(posterior.log_likelihood.sum()) - cost
         if self.course is not None:
             score += _NATS_ON_COURSE * float(np.vdot(run_free(trellis, choices), self.course))
+            score -= _NATS_AT_ODDS * _at_odds(whole)
         return Draft(whole, choices, posterior, evidence, score)
 
     def tuned(
@@ -165,6 +167,18 @@ class Problem:
             else chain
             for at, (target, chain) in enumerate(draft.guards[source].items())
         }
+
+
+def _at_odds(guards: Mapping[int, Guards]) -> int:
+    """How often a label is reached by high values of an expression, and also by low ones."""
+    uses = {
+        (target, term.expression, term.slope > 0)
+        for leaving in guards.values()
+        for target, chain in leaving.items()
+        for term in chain.terms
+        if term.expression
+    }
+    return len(uses) - len({use[:2] for use in uses})
 
 
 @dataclass(frozen=True, eq=False)

@@ -75,13 +75,21 @@ class Library:
         return Term(expression, 0.0, float(slope), float(threshold), scale)
 
     def stand_ins(self, expression: Expression, used: Collection[Expression]) -> list[Expression]:
-        """Those in use, and edits of this one, that order the data much as it does."""
-        edits, own = (
-            (edit for edit in self._edits(expression) if edit.variables),
-            self._ranks(expression),
-        )
-        others = dict.fromkeys(other for other in (*used, *edits) if other != expression)
-        return [other for other in others if abs(own @ self._ranks(other)) > _ALIKE]
+        """Those in use, and edits of this one, that order the data much as it does; and the kin
+        of those in use that take up one of its variables, as (b - x) / v does beside (a - x) / v.
+        """
+        edits = (edit for edit in self._edits(expression) if edit.variables)
+        own, names = self._ranks(expression), set(expression.variables)
+        analogues = [
+            edit
+            for other in used
+            for edit in self._like(other)
+            if other != expression
+            and edit.kin & other.kin
+            and set(edit.variables) - set(other.variables) <= names
+        ]
+        alike = [other for other in (*used, *edits) if abs(own @ self._ranks(other)) > _ALIKE]
+        return [other for other in dict.fromkeys([*analogues, *alike]) if other != expression]
 
     def _ranks(self, expression: Expression) -> Floats:
         """Centred and of length 1, so that the product of two is their rank correlation."""

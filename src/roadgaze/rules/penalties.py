@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -11,7 +11,7 @@ from roadgaze.core.arrays import Floats
 from roadgaze.rules.chains import Chain, Term
 from roadgaze.rules.expressions import Expression
 from roadgaze.rules.guards import Chance, Logistic, size_of
-from roadgaze.rules.units import SECONDS
+from roadgaze.rules.units import METRES, SECONDS
 
 _CHANCE = 1.5
 _TEST = 3.0
@@ -24,6 +24,7 @@ _OPERATOR = 0.7
 _ODD = 3.5
 _SQUARE = 0.5
 _HEADWAY = 1.0
+_BYSTANDER = 3.5
 
 
 class Penalty(ABC):
@@ -83,11 +84,15 @@ class DescriptionLength(Penalty):
     another in one variable. A test costs less the nearer its numbers are to those of a like test.
     That lets a rare transition borrow what a common one has shown. A sharp test costs more than a
     soft one, since its threshold must be given more exactly.
+
+    `moved_by` has the positions that each speed moves. A gap over a speed is a time to arrive only
+    if that speed moves one end of the gap, and otherwise costs more.
     """
 
     entry = 4.0
 
-    def __init__(self, feature_count: int) -> None:
+    def __init__(self, feature_count: int, moved_by: Mapping[str, Collection[str]]) -> None:
+        self._moved_by = moved_by
         self._per_feature = math.log(max(feature_count, 2))
         self._vocabulary = lru_cache(maxsize=4096)(self._spelling_all)
 
@@ -117,7 +122,12 @@ class DescriptionLength(Penalty):
         names = len(set(expression.variables))
         extras = _ODD * expression.oddities + _SQUARE * (len(expression.variables) - names)
         cost = _NEW + self._per_feature + (names - 1) * (self._per_feature / 2 + _OPERATOR)
-        cost -= _HEADWAY * (expression.unit == SECONDS and expression.operator == "/")
+        if expression.unit == SECONDS and expression.operator == "/":
+            gap, speed = expression.operands
+            cost -= _HEADWAY * (gap.unit == METRES and names == len(expression.variables))
+            moved = set(self._moved_by.get(speed.text, ()))
+            if self._moved_by and gap.operator == "-" and moved.isdisjoint(gap.variables):
+                extras += _BYSTANDER
         return cost + extras if kin.isdisjoint(expression.kin) else min(cost, _AKIN) + extras / 2
 
 

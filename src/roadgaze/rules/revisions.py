@@ -15,7 +15,6 @@ from roadgaze.rules.screening import Screen
 
 _FEW_HITS = 4.0
 _RARE_SHARE = 0.05
-_HARMLESS_NATS = 0.5
 _HOPE_NATS = 6.0
 _SOFT_SLOPE = 8.0
 _STAND_INS = 12
@@ -123,26 +122,26 @@ def _swapped(
 
 
 def aligned(problem: Problem, best: Draft) -> Draft:
-    """Give a test the slope of a like test, since a few examples hardly fix one."""
+    """Let each test borrow from the others, since a few examples hardly fix one."""
     for source, guards in best.guards.items():
-        for target, at in [
-            (to, at) for to, chain in guards.items() for at in range(len(chain.terms))
-        ]:
+        for target, at in [(to, at) for to, c in guards.items() for at in range(len(c.terms))]:
             chain = best.guards[source][target]
-            if isinstance(own := chain.terms[at].coin, Logistic):
-                slopes = {
-                    abs(other.slope)
-                    for other in problem.policy(best.guards).tests
-                    if other != own and own.expression.kin & other.expression.kin
-                }
-                terms = (
-                    chain.terms[at].steepened(slope / abs(own.slope)) for slope in sorted(slopes)
-                )
-                chains = (
-                    replace(chain.replacing(at, t), copied=True, hits=chain.hits) for t in terms
-                )
-                best = best_of(problem, best, source, target, chains)
+            terms = _borrowed(chain.terms[at], [t for c in best.chains() for t in c.terms])
+            chains = (replace(chain.replacing(at, t), copied=True, hits=chain.hits) for t in terms)
+            best = best_of(problem, best, source, target, chains)
     return best
+
+
+def _borrowed(term: Term, others: Iterable[Term]) -> Iterable[Term]:
+    """Another test, either way round; or this one with a like test's slope, or both its numbers."""
+    options, own = [], term.coin
+    for other in others:
+        if isinstance(test := other.coin, Logistic) and test != own:
+            options += [other, other.steepened(-1)]
+            if isinstance(own, Logistic) and own.expression.kin & test.expression.kin:
+                steep = term.steepened(abs(test.slope / own.slope))
+                options += [steep, replace(steep, bias=0.0, centre=test.threshold)]
+    return {str(option.coin): option for option in options}.values()
 
 
 def reordered(problem: Problem, best: Draft) -> Draft:
@@ -203,20 +202,6 @@ def with_missing_guards(problem: Problem, best: Draft) -> Draft:
                 if rival.score > best.score - _HOPE_NATS:
                     alone = rival.guards[source][target].without(0)
                     best = better(best, best_of(problem, rival, source, target, [alone]))
-    return best
-
-
-def with_shortcuts(problem: Problem, best: Draft) -> Draft:
-    """Let the guard into a final label also hold one label earlier, unless the data object.
-
-    Otherwise a run that is slow to reach the label before it would miss the end altogether.
-    """
-    for source, guards in best.guards.items():
-        for goal, chain in [pair for middle in guards for pair in best.guards[middle].items()]:
-            if chain.expressions and not best.guards[goal] and goal not in best.guards[source]:
-                rival = attempt(problem, best, source, {goal: chain, **best.guards[source]}, ())
-                if rival.log_likelihood > best.log_likelihood - _HARMLESS_NATS:
-                    best = rival
     return best
 
 

@@ -14,6 +14,7 @@ from roadgaze.rules.inference import infer, occupancy
 from roadgaze.rules.library import Library
 from roadgaze.rules.penalties import Lenient
 from roadgaze.rules.proposals import Proposals, Ranking
+from roadgaze.rules.rehearsal import rehearsed
 from roadgaze.rules.revisions import attempt, best_of, better
 
 _ROUNDS, _LARGE_ROUNDS = 5, 3
@@ -31,7 +32,13 @@ class Search:
     """Improves one label's guards at a time, starting from a Markov chain."""
 
     def __init__(
-        self, problem: Problem, units: Mapping[str, str], max_tests: int, seed: int
+        self,
+        problem: Problem,
+        units: Mapping[str, str],
+        max_tests: int,
+        seed: int,
+        *,
+        free_running: bool,
     ) -> None:
         trellis = problem.trellis
         self._max_tests, self._random = max_tests, np.random.default_rng(seed)
@@ -39,7 +46,7 @@ class Search:
         self._plain = revisions.pruned(problem, self._chain)
         self._library = Library(units, self._probe(units))
         self._searched_rows = 0
-        if problem.small and problem.rest is None and trellis.complete:
+        if free_running and problem.small and problem.rest is None and trellis.complete:
             course = occupancy(trellis, infer(trellis, self._chain.choices).counts)
             self._problem = replace(problem, course=course)
 
@@ -55,7 +62,7 @@ class Search:
         best = better(best, problem.tuned(best, steps=30))
         if best.evidence <= plain.evidence + problem.penalty.entry:
             return plain
-        return best if problem.course is None else revisions.with_shortcuts(problem, best)
+        return best if problem.course is None else rehearsed(problem, best)
 
     def _restarted(self, share: float) -> Draft:
         problem = self._problem

@@ -7,9 +7,10 @@ from typing import Literal
 
 from roadgaze.core.errors import InputError
 from roadgaze.rules.drafts import Problem
-from roadgaze.rules.episodes import Episode, lay_out
+from roadgaze.rules.episodes import Episode, Trellis, lay_out
 from roadgaze.rules.inference import infer
 from roadgaze.rules.ladder import ENOUGH_HELD_OUT, Rung, ladder, simplest_adequate
+from roadgaze.rules.motion import moved_by
 from roadgaze.rules.particles import infer_by_particles
 from roadgaze.rules.penalties import DescriptionLength, PaperPenalty
 from roadgaze.rules.policy import Policy
@@ -29,14 +30,20 @@ def synthesize(
     max_tests: int = 3,
     penalty: PenaltyName = "description",
     particles: int | None = None,
+    free_running: bool = True,
 ) -> Policy:
     """Find the rules that best explain `episodes`. The same seed gives the same rules.
 
     Features with `units` are combined into expressions; the others are only tested alone. `rest`
     is the label taken when no rule fires, by default the previous one. `max_tests` limits each
     guard, and 0 gives a Markov chain. `particles` swaps the exact E-step for the paper's filter.
+
+    Where few episodes leave the rules open, `free_running` chooses those that best repeat the
+    episodes unaided. They tend to be sharper than the truth; turn it off for the likeliest numbers.
     """
-    settings = Synthesizer(tuple(labels), units or {}, seed, rest, max_tests, penalty, particles)
+    settings = Synthesizer(
+        tuple(labels), units or {}, seed, rest, max_tests, penalty, particles, free_running
+    )
     return settings.fit(list(episodes))
 
 
@@ -60,6 +67,7 @@ class Synthesizer:
     max_tests: int = 3
     penalty: PenaltyName = "description"
     particles: int | None = None
+    free_running: bool = False
 
     def __post_init__(self) -> None:
         labels = self.labels
@@ -91,13 +99,20 @@ class Synthesizer:
 
     def _problem(self, episodes: Sequence[Episode]) -> Problem:
         trellis = lay_out(episodes, len(self.labels))
-        features = len(episodes[0].features)
-        penalty = PaperPenalty() if self.penalty == "paper" else DescriptionLength(features)
+        units = self._units(trellis)
+        penalty = (
+            PaperPenalty()
+            if self.penalty == "paper"
+            else DescriptionLength(len(units), moved_by(episodes, units))
+        )
         if self.particles is None:
             return Problem(trellis, self.labels, self.rest, penalty, infer)
         by_particles = partial(infer_by_particles, particles=self.particles, seed=self.seed)
         return Problem(trellis, self.labels, self.rest, penalty, by_particles)
 
     def _search(self, problem: Problem) -> Search:
-        units = {name: self.units.get(name) or "" for name in problem.trellis.values[0].features}
-        return Search(problem, units, self.max_tests, self.seed)
+        units = self._units(problem.trellis)
+        return Search(problem, units, self.max_tests, self.seed, free_running=self.free_running)
+
+    def _units(self, trellis: Trellis) -> dict[str, str]:
+        return {name: self.units.get(name) or "" for name in trellis.values[0].features}
