@@ -4,15 +4,12 @@ import polars as pl
 import pytest
 
 import roadgaze as rg
+from roadgaze.models.pilot_rules import FEATURES
 from roadgaze.simulate.takeovers import save_takeover, simulate_takeovers
 from tests.gaze_rules import write_rules
 
-ONLY_BRAKE = [
-    word
-    for side in ("fixated", "left", "right")
-    for name in ("distance", "speed", "yaw")
-    for word in ("--without", f"{side}_{name}")
-] + ["--without", "left_is_object", "--without", "right_is_object", "--max-tests", 1]
+OTHERS = [name for name in FEATURES["objects"] if name != "brake"]
+ONLY_BRAKE = [*(word for name in OTHERS for word in ("--without", name)), "--max-tests", 1]
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +22,7 @@ def study(tmp_path_factory):
 
 def test_fitted_rules_can_be_shown_scored_and_used_like_any_model(roadgaze, study, tmp_path):
     fitted, model = (
-        roadgaze("rules", "fit", study, "-j", 1, "-o", tmp_path / "fit"),
+        roadgaze("rules", "fit", study, "-j", 1, *ONLY_BRAKE, "-o", tmp_path / "fit"),
         tmp_path / "fit" / "rules.json",
     )
     assert fitted.status == 0

@@ -94,6 +94,8 @@ def test_a_mistake_in_a_rule_is_named_with_its_place(tmp_path, when, cause):
         ({"step_s": 0}, "step_s"),
         ({"spots": {"object": {}}}, "need the spots"),
         ({"spots": {"object": {"sigma_deg": [1]}}}, "spots, object: sigma_deg must be a list of 2"),
+        ({"spots": {"\x1b[2J": {}}}, "cannot be shown"),
+        ({"trained_on": {"": ["\ud800"]}}, "cannot be shown"),
         ({"rules": [("STAY", "UP", BRAKING)]}, '"to" is'),
         ({"rules": [("TO_ROAD_CENTRE", "LEFT", BRAKING)]}, "a jump counts as STAY"),
     ],

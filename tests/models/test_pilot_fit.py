@@ -40,6 +40,11 @@ def test_shuffled_features_give_no_tests():
     assert not policy.tests
 
 
+def test_rules_without_a_test_are_their_own_markov_chain(data):
+    found = fit_rules([rg.open_drive(data / "datad" / "feature_0.csv")], sizes=False)
+    assert (found.policy.tests, found.markov_chain) == ([], found.policy)
+
+
 def test_without_range_data_it_uses_size_and_growth():
     true = known_rules()
     growing = rules.Logistic(rules.parse_expression("left_size", {"left_size": "deg"}), 4.0, 5.0)

@@ -5,8 +5,10 @@ import pytest
 
 from roadgaze import InputError, rules
 from roadgaze.rules.chains import CONSTANT, Chain
-from roadgaze.rules.penalties import PaperPenalty
+from roadgaze.rules.motion import moved_by
+from roadgaze.rules.penalties import DescriptionLength, PaperPenalty
 from roadgaze.rules.synthesis import Synthesizer
+from tests.rules.road_tasks import ROAD_TASKS
 from tests.rules.tasks import TASKS, free_accuracy
 
 LABELS = ("slow", "fast")
@@ -39,21 +41,12 @@ def assert_switching(policy):
 
 def test_running_free_it_comes_within_a_point_of_the_true_policies_on_average():
     gaps = []
-    for task in map(TASKS.get, ("descending", "platooning", "halting")):
+    for task in map(TASKS.get, ("descending", "crossing", "halting")):
         policy = rules.synthesize(task.episodes(10, 0)[0], task.policy.labels, task.units)
         held_out = task.episodes(20, 1000)
         gaps.append(free_accuracy(task.policy, *held_out) - free_accuracy(policy, *held_out))
         assert "emergency" not in str(policy)
     assert np.mean(gaps) < 1
-
-
-def test_it_finds_a_braking_distance():
-    task = TASKS["stopping"]
-    policy = rules.synthesize(task.episodes(10, 1)[0], task.policy.labels, task.units)
-    assert {str(test.expression) for test in policy.tests} == {
-        "v * v / (2 * a_min) + d",
-        "v_max - v",
-    }
 
 
 @pytest.mark.parametrize("name", ["following", "stopping"])
@@ -80,6 +73,31 @@ def test_a_fit_is_right_and_repeatable(options):
     policy = rules.synthesize(episodes, LABELS, {"v": "m/s"}, **options)
     assert policy == rules.synthesize(episodes, LABELS, {"v": "m/s"}, **options)
     assert_switching(policy)
+
+
+def test_a_policy_for_running_free_is_as_likely_within_its_intervals_and_more_often_right():
+    task = TASKS["stopping"]
+    episodes, labels = task.episodes(10, 1)
+    free, likeliest = (
+        rules.synthesize(episodes, task.policy.labels, task.units, max_tests=1, free_running=flag)
+        for flag in (True, False)
+    )
+    assert {str(test.expression) for test in free.tests} == {"v * v / (2 * a_min) + d", "v_max - v"}
+    lost = rules.log_likelihoods(likeliest, episodes) - rules.log_likelihoods(free, episodes)
+    assert lost.sum() < 1.92 * len(free.tests)
+    assert free_accuracy(free, episodes, labels) > free_accuracy(likeliest, episodes, labels) + 0.5
+
+
+def test_a_gap_over_a_speed_costs_less_if_that_speed_closes_it():
+    task = ROAD_TASKS["joining"]
+    moved = moved_by(task.episodes(3, 0)[0], task.units)
+    assert moved == {"v": {"x"}}
+    own, others = (
+        rules.parse_expression(f"(front_x - {end}) / v", task.units) for end in ("x", "right_x")
+    )
+    costs = DescriptionLength(8, moved).of_expressions([own, others], [])
+    assert costs[0] < costs[1]
+    assert np.ptp(DescriptionLength(8, {}).of_expressions([own, others], [])) == 0
 
 
 def test_recordings_whose_first_step_never_acts_give_the_same_rules():

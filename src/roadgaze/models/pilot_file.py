@@ -1,6 +1,7 @@
 """The rules file: JSON that a person can read and edit. Nothing in it is ever executed."""
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -37,6 +38,7 @@ _OPTIONAL = (
     *("stray", "merge", "road_centre", "mirrors_px", "frame_px", "markov_chain"),
     *("trained_on", "sizes", "ranges"),
 )
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 T = TypeVar("T")
 
 
@@ -105,7 +107,9 @@ def _parsed(value: Any) -> GazeRules:
         markov_chain=_policy(fields["markov_chain"], kind, spots)
         if "markov_chain" in fields
         else None,
-        trained_on=_named(fields, "trained_on", lambda runs: [*map(str, _list(runs, "the runs"))]),
+        trained_on=_named(
+            fields, "trained_on", lambda runs: [*map(_name, _list(runs, "the runs"))]
+        ),
         sizes=[_size_row(row) for row in _list(fields.get("sizes", []), "sizes")],
         ranges=_named(fields, "ranges", lambda ends: _pair(ends, "a range", -1e300, 1e300)),
     )
@@ -150,12 +154,18 @@ def _named(fields: Mapping[str, Any], key: str, read: Callable[[Any], T]) -> dic
     if not isinstance(entries := fields.get(key, {}), dict):
         raise InputError(f'"{key}" must be {{...}} with an entry for each name.')
     found = {}
-    for name, value in entries.items():
+    for name, value in zip(map(_name, entries), entries.values(), strict=True):
         try:
             found[name] = read(value)
         except InputError as error:
             raise InputError(f"{key}, {name}: {error}") from error
     return found
+
+
+def _name(value: Any) -> str:
+    if _UNPRINTABLE.search(name := str(value)):
+        raise InputError(f"the name {name[:60]!a} has a character that cannot be shown.")
+    return name
 
 
 def _list(value: Any, name: str) -> list[Any]:

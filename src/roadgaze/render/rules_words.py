@@ -90,7 +90,7 @@ def _how_often(chance: float, step_s: float, roughly: str = "about") -> str:
     if 0.95 <= per_s < 1.05:
         return f"{roughly} once a second"
     if per_s >= 1:
-        return f"{roughly} {per_s:.2g} times a second"
+        return f"{roughly} {float(f'{per_s:.2g}'):,g} times a second"
     return f"{roughly} once in {float(f'{1 / per_s:.2g}'):,g} s"
 
 

@@ -30,7 +30,8 @@ Guards: TypeAlias = Mapping[int, Chain]
 class Draft:
     """`guards` by previous label, with the posterior and the penalised log-likelihood they give.
 
-    `score` adds to that `evidence` a little for following the demonstrations when running free.
+    `score` adds to that `evidence` a little for following the demonstrations when running free,
+    and takes some away for guards that are at odds.
     """
 
     guards: Mapping[int, Guards]

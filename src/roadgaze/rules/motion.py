@@ -33,4 +33,5 @@ def moved_by(episodes: Sequence[Episode], units: Mapping[str, str]) -> dict[str,
 
 def _alike(first: Floats, second: Floats) -> bool:
     known = np.isfinite(first + second)
-    return known.sum() > 10 and abs(np.corrcoef(first[known], second[known])[0, 1]) > _TOGETHER
+    correlation = np.corrcoef(first[known], second[known])[0, 1] if known.sum() > 10 else 0.0
+    return bool(abs(correlation) > _TOGETHER)

@@ -4,7 +4,7 @@ The likelihood never asks how a policy recovers from a wrong label. A few dozen 
 thresholds and slopes loose, and rare transitions unseen, and all of that shows in a free run.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import product
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from roadgaze.rules.chains import Chain, Term
 from roadgaze.rules.drafts import Draft, Guards, Problem
+from roadgaze.rules.guards import Chance, Logistic
 from roadgaze.rules.inference import infer, occupancy, run_free
 
 _SHIFTS = np.arange(-4, 4.1, 0.5)
@@ -84,7 +85,9 @@ def _best_change(
     return float(_SHIFTS[column]), float(_STEEPENINGS[row])
 
 
-def _changed(draft: Draft, changes: dict[object, tuple[float, float]]) -> dict[int, Guards]:
+def _changed(
+    draft: Draft, changes: Mapping[Chance | Logistic, tuple[float, float]]
+) -> dict[int, Guards]:
     """The guards after each label that has a changed test. Copies of a test change together."""
 
     def moved(term: Term) -> Term:

@@ -126,18 +126,19 @@ def aligned(problem: Problem, best: Draft) -> Draft:
     for source, guards in best.guards.items():
         for target, at in [(to, at) for to, c in guards.items() for at in range(len(c.terms))]:
             chain = best.guards[source][target]
-            terms = _borrowed(chain.terms[at], [t for c in best.chains() for t in c.terms])
+            others = [term for other in best.chains() for term in other.terms]
+            terms = _borrowed(chain.terms[at], others, whole=problem.course is not None)
             chains = (replace(chain.replacing(at, t), copied=True, hits=chain.hits) for t in terms)
             best = best_of(problem, best, source, target, chains)
     return best
 
 
-def _borrowed(term: Term, others: Iterable[Term]) -> Iterable[Term]:
-    """Another test, either way round; or this one with a like test's slope, or both its numbers."""
+def _borrowed(term: Term, others: Iterable[Term], *, whole: bool) -> Iterable[Term]:
+    """This test with a like one's slope or numbers and, with `whole`, any test either way round."""
     options, own = [], term.coin
     for other in others:
         if isinstance(test := other.coin, Logistic) and test != own:
-            options += [other, other.steepened(-1)]
+            options += [other, other.steepened(-1)] if whole else []
             if isinstance(own, Logistic) and own.expression.kin & test.expression.kin:
                 steep = term.steepened(abs(test.slope / own.slope))
                 options += [steep, replace(steep, bias=0.0, centre=test.threshold)]
