@@ -52,6 +52,8 @@ def inputs() -> None:
     for title, dropped in WITHOUT.items():
         some = [drive.replace(**dict.fromkeys(dropped)) for drive in drives]
         print(title, rg.evaluate(some, "lite", **protocol).scores.filter(slice="all").rows())
+    known = [drive.replace(camera=_centred(drive)) for drive in drives]
+    print("Own centre", rg.evaluate(known, "lite", **protocol).scores.filter(slice="all").rows())
     for horizon_s in (0.2, 1.0, 3.0):
         scores = rg.evaluate(drives, "forecast", horizon_s=horizon_s, **protocol).scores
         print(f"Horizon {horizon_s:g} s", scores.filter(slice="all").rows())
@@ -70,8 +72,9 @@ def folds() -> None:
             if "route" in dropped:
                 told[:, slice(None) if "telemetry" in dropped else ROUTE] = np.nan
             centre = (*guess, 1) if "mean_frame" in dropped else (*(run.usual + error), 0)
-            density = _density(network, told, centre, run)
-            density = np.broadcast_to(prior, density.shape) if title == "Prior" else density
+            density = np.broadcast_to(prior, (len(told), *prior.shape))
+            if title != "Prior":
+                density = _density(network, told, centre, run)
             blurred = blur(density[frames], maps.recipe, size_wh=maps.size_wh, grid_wh=GRID_WH)
             divergence = kld(prediction=blurred, target=target)
             results.append([*_bits(density, prior, run), divergence.sum(), len(frames)])
@@ -127,6 +130,13 @@ def stills() -> None:
         print(title, "cc", resampled_mean(cc(prediction=prediction, target=target)))
 
 
+def _centred(drive: rg.Drive) -> rg.Camera:
+    """An upper bound: the camera with the centre that the run's own gaze implies."""
+    offset = np.median(load_parts(BUNDLED / "lite")[0].centre_errors, axis=0)
+    x_px, y_px = (run_of(drive).usual + offset) * drive.camera.size_wh
+    return drive.camera.stating(road_centre_px=(x_px, y_px))
+
+
 def _held_out(runs: list[Run], build) -> Iterator[tuple]:
     """The bundled centre errors are already out of fold, and in the runs' order."""
     errors = load_parts(BUNDLED / "lite")[0].centre_errors
@@ -145,8 +155,11 @@ def _density(
     network: TaskNetwork, features: np.ndarray, centre_and_guessed, run: Run
 ) -> np.ndarray:
     row = np.concatenate([centre_and_guessed, tangents_per_frame(run.drive.camera)])
-    rows = torch.tensor(row).float().expand(len(features), -1)
-    return network(torch.from_numpy(features), rows[:, :2], rows[:, 2], rows[:, 3:]).numpy()
+    blocks = []
+    for block in torch.from_numpy(features).split(32):  # small enough to stay in the cache
+        rows = torch.tensor(row).float().expand(len(block), -1)
+        blocks.append(network(block, rows[:, :2], rows[:, 2], rows[:, 3:]))
+    return torch.cat(blocks).numpy()
 
 
 def _bits(density: np.ndarray, prior: np.ndarray, run: Run) -> tuple[float, int]:

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import polars as pl
 import pytest
@@ -55,3 +57,11 @@ def test_a_recorded_heading_shows_a_bend_that_noisy_fixes_hide():
     at_m = np.arange(100.0, 900, 7)
     bearing_deg, _ = RouteFollower(Route.from_track(track)).shape_deg(at_m, np.array([[100.0]]))
     assert bearing_deg == pytest.approx(1.0, abs=0.15)
+
+
+def test_a_missing_fix_survives_an_earlier_range_error():
+    """Python's abs of a complex NaN raises if an earlier C call left errno at ERANGE."""
+    follower, missing = RouteFollower(CORNER), np.full(1, np.nan)
+    assert math.exp(-1000) == 0
+    progress_m = follower.advance(np.zeros(1), {"x_m": missing, "y_m": missing}, missing)
+    assert np.isnan(progress_m).all()

@@ -1,5 +1,6 @@
 """Where the vehicle is along its route, and how the route bends from there."""
 
+import cmath
 import math
 
 import numpy as np
@@ -35,7 +36,7 @@ class RouteFollower:
             steps_m = SPACING_M * np.exp(-1j * np.radians(self._headings_deg))
             self._points = np.cumsum(steps_m) - steps_m / 2
         self._last_s, self._fix_s, self._fix = -math.inf, -math.inf, complex(math.nan)
-        self._at_m, self._came_from, self._travel = math.nan, complex(math.nan), 0j
+        self._at_m, self._came_from, self._travel = math.nan, complex(math.inf), 0j
 
     def advance(self, time_s: Floats, telemetry: Columns, speed_kmh: Floats) -> Floats:
         """Metres along the route at each step: NaN off the route, or without a recent fix."""
@@ -47,7 +48,7 @@ class RouteFollower:
         ):
             if not math.isnan(kmh):
                 self._at_m += kmh / 3.6 * min(now_s - self._last_s, EXPIRY_S)
-            if math.isfinite(abs(fix)):
+            if cmath.isfinite(fix):
                 # A caller may repeat the last fix, which says nothing new while driving.
                 if fix != self._fix or not kmh > 3:
                     self._at_m = self._locate(fix, now_s - self._fix_s)
@@ -73,7 +74,7 @@ class RouteFollower:
 
     def _locate(self, fix: complex, since_s: float) -> float:
         """Near the last place if that fits, since a route may pass one spot twice."""
-        if not abs(moved := fix - self._came_from) < _SAME_ROAD_M:
+        if abs(moved := fix - self._came_from) >= _SAME_ROAD_M:
             recent = since_s <= EXPIRY_S
             self._came_from, self._travel = fix, moved / abs(moved) if recent else 0j
         if not math.isnan(self._at_m):

@@ -32,7 +32,7 @@ class GazeMemory:
         self._waiting: Floats = np.empty((0, 3))
         self._last_s = -math.inf
         self._seen_s = self._dwell_s = 0.0
-        self._last = complex(math.nan, math.nan)
+        self._last = 0j
         self._means = [0j] * (POINTS - 1)
         self._spreads = [0j] * (POINTS - 1)
         self._row = self._summary()
