@@ -13,7 +13,7 @@ import polars as pl
 
 import roadgaze as rg
 from benchmarks.harness import Row, best_s, command, data
-from roadgaze.models.pilot_file import rules_text
+from roadgaze.models.pilot.file import rules_text
 from roadgaze.objects.detections import track_objects
 from roadgaze.objects.detector import Detector
 from roadgaze.simulate.takeovers import known_rules, save_takeover, simulate_takeover

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 import roadgaze as rg
-from roadgaze.models.pilot import scene_of
-from roadgaze.models.pilot_beliefs import episode_of
-from roadgaze.models.pilot_rules import FEATURES
-from roadgaze.models.pilot_spots import Scatter
+from roadgaze.models.pilot.beliefs import episode_of
+from roadgaze.models.pilot.model import scene_of
+from roadgaze.models.pilot.rules import FEATURES
+from roadgaze.models.pilot.spots import Scatter
 
 CAMERA = rg.Camera(1280, 720, 10)
 BRAKING = {"test": "brake", "above": 0.5, "slope": 100}

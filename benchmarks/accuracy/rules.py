@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from roadgaze import rules
-from roadgaze.models.pilot_fit import fit_rules
+from roadgaze.models.pilot.fit import fit_rules
 from roadgaze.simulate.takeovers import known_rules, simulate_takeovers
 from tests.gaze_rules import log_likelihood
 from tests.rules.road_tasks import ROAD_TASKS

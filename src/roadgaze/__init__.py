@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from roadgaze.models.contract import Steps as Steps
     from roadgaze.models.contract import Stream as Stream
     from roadgaze.models.load import load_model as load_model
-    from roadgaze.models.pilot_fit import fit_rules as fit_rules
+    from roadgaze.models.pilot.fit import fit_rules as fit_rules
     from roadgaze.render.benchmark import write_evaluation as write_evaluation
     from roadgaze.render.overlay import draw_attention as draw_attention
     from roadgaze.render.prediction import write_prediction as write_prediction
@@ -58,7 +58,7 @@ _HOMES = {
     "draw_attention": "render.overlay",
     "evaluate": "scoring.evaluation",
     "evaluate_paths": "scoring.paths",
-    "fit_rules": "models.pilot_fit",
+    "fit_rules": "models.pilot.fit",
     "ground_truth": "truth.pipeline",
     "label_drive": "context.labelling",
     "load_model": "models.load",

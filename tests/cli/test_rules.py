@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import roadgaze as rg
-from roadgaze.models.pilot_rules import FEATURES
+from roadgaze.models.pilot.rules import FEATURES
 from roadgaze.simulate.takeovers import save_takeover, simulate_takeovers
 from tests.gaze_rules import write_rules
 

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import roadgaze as rg
-from roadgaze.models.pilot import RulesModel
+from roadgaze.models.pilot.model import RulesModel
 from roadgaze.simulate.takeovers import known_rules, simulate_takeover
 from tests.gaze_rules import BRAKING, street, write_rules
 

@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 import roadgaze as rg
-from roadgaze.models.pilot_file import read_gaze_rules, rules_text
-from roadgaze.models.pilot_rules import SizeRow
+from roadgaze.models.pilot.file import read_gaze_rules, rules_text
+from roadgaze.models.pilot.rules import SizeRow
 from roadgaze.simulate.takeovers import known_rules
 from tests.gaze_rules import BRAKING, write_rules
 

@@ -5,9 +5,9 @@ import pytest
 
 import roadgaze as rg
 from roadgaze import rules
-from roadgaze.models.pilot import RulesModel
-from roadgaze.models.pilot_fit import FitOptions, fit_rules
-from roadgaze.models.pilot_rules import FEATURES, units_of
+from roadgaze.models.pilot.fit import FitOptions, fit_rules
+from roadgaze.models.pilot.model import RulesModel
+from roadgaze.models.pilot.rules import FEATURES, units_of
 from roadgaze.scoring.paths import evaluate_paths
 from roadgaze.simulate.takeovers import known_rules, simulate_takeovers
 from tests.gaze_rules import commute, episodes_of, log_likelihood, street

@@ -2,7 +2,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from roadgaze.models.pilot_file import read_gaze_rules
+from roadgaze.models.pilot.file import read_gaze_rules
 from roadgaze.render.rules import write_rules_page
 from roadgaze.render.rules_words import sentence
 from tests.gaze_rules import write_rules

@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 
 from roadgaze import rules
-from roadgaze.models.pilot_rules import units_of
+from roadgaze.models.pilot.rules import units_of
 from roadgaze.rules.expressions import Values
 from roadgaze.rules.library import Library
 

@@ -19,7 +19,7 @@ from roadgaze.cli.rules_options import (
 if TYPE_CHECKING:
     from roadgaze.cli.batch import Batch
     from roadgaze.formats.spec import DriveSpec
-    from roadgaze.models.pilot_fit import FitOptions
+    from roadgaze.models.pilot.fit import FitOptions
 
 rules = Typer(
     help="Fit, read and test rules for how gaze moves between objects or areas.",
@@ -67,7 +67,7 @@ def show(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace what is there.")] = False,
 ) -> None:
     """Print each rule as a formula and a sentence, the states, and size against likelihood."""
-    from roadgaze.models.pilot_file import read_gaze_rules
+    from roadgaze.models.pilot.file import read_gaze_rules
     from roadgaze.render.rules import rules_lines, write_rules_page
 
     file = file / "rules.json" if file.is_dir() else file

@@ -17,9 +17,9 @@ from roadgaze.formats.names import safe_name
 from roadgaze.formats.open import open_spec
 from roadgaze.formats.spec import DriveSpec
 from roadgaze.formats.table import write_csv
-from roadgaze.models.pilot_file import rules_text
-from roadgaze.models.pilot_fit import FitOptions, calibrated, fit_rules
-from roadgaze.models.pilot_rules import GazeRules
+from roadgaze.models.pilot.file import rules_text
+from roadgaze.models.pilot.fit import FitOptions, calibrated, fit_rules
+from roadgaze.models.pilot.rules import GazeRules
 from roadgaze.render.rules import write_rules_page
 from roadgaze.scoring.paths import PathProtocol, pooled, tally_paths
 from roadgaze.scoring.paths_ablation import Outcome, Variant, ablation_rows, run_variant

@@ -11,7 +11,7 @@ from roadgaze.core.errors import InputError
 
 if TYPE_CHECKING:
     from roadgaze.formats.spec import DriveSpec
-    from roadgaze.models.pilot_fit import FitOptions
+    from roadgaze.models.pilot.fit import FitOptions
 
 DETECTIONS_FILE = "objects.csv"
 Detections = Annotated[
@@ -39,7 +39,7 @@ def _fitting(
     seed: Annotated[int, Option(help="The same seed gives the same rules.")] = 0,
 ) -> "FitOptions":
     given: dict[str, Any] = {**locals(), "without": tuple(without or ())}
-    from roadgaze.models.pilot_fit import FitOptions
+    from roadgaze.models.pilot.fit import FitOptions
 
     return FitOptions(**given)
 

@@ -25,7 +25,7 @@ def load_model(name: str | Path = "lite", *, horizon_s: float | None = None) -> 
             "of a trained model or a rules file."
         )
     if path.suffix == ".json" and path.name != CARD_NAME:
-        return _load("pilot", "load_rules", path, horizon_s=horizon_s)
+        return _load("pilot.model", "load_rules", path, horizon_s=horizon_s)
     folder = path if path.is_dir() else path.parent
     described = path.is_dir() or (
         path.suffix not in (".pt", ".pth") and (folder / CARD_NAME).exists()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from roadgaze.models.pilot_rules import GazeRules
+from roadgaze.models.pilot.rules import GazeRules
 from roadgaze.render.page import write_page
 from roadgaze.render.rules_diagram import state_diagram
 from roadgaze.render.rules_words import sentence

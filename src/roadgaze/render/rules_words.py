@@ -6,7 +6,7 @@ from itertools import permutations
 
 import numpy as np
 
-from roadgaze.models.pilot_rules import FEATURES, INSTRUMENTS, GazeRules, jump_to
+from roadgaze.models.pilot.rules import FEATURES, INSTRUMENTS, GazeRules, jump_to
 from roadgaze.rules.expressions import Expression
 from roadgaze.rules.guards import And, Chance, Guard, Logistic, Not, Or
 from roadgaze.rules.policy import Rule

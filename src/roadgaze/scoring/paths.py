@@ -14,12 +14,12 @@ from roadgaze.core.drive import Drive
 from roadgaze.core.errors import InputError
 from roadgaze.models.contract import Model
 from roadgaze.models.load import load_model
-from roadgaze.models.pilot import RulesModel, check_horizon, scene_of
-from roadgaze.models.pilot_beliefs import ONE_STEP, Believer, emissions_of
-from roadgaze.models.pilot_fit import calibrated
-from roadgaze.models.pilot_rules import GazeRules
-from roadgaze.models.pilot_scene import Scene
-from roadgaze.models.pilot_spots import Scatter
+from roadgaze.models.pilot.beliefs import ONE_STEP, Believer, emissions_of
+from roadgaze.models.pilot.fit import calibrated
+from roadgaze.models.pilot.model import RulesModel, check_horizon, scene_of
+from roadgaze.models.pilot.rules import GazeRules
+from roadgaze.models.pilot.scene import Scene
+from roadgaze.models.pilot.spots import Scatter
 from roadgaze.scoring.answers import Answers
 from roadgaze.scoring.intervals import resampled_mean
 from roadgaze.scoring.paths_marks import DRAWS, Marker, Scores, expected

@@ -7,9 +7,9 @@ from functools import partial
 import polars as pl
 
 from roadgaze.core.drive import Drive
-from roadgaze.models.pilot import RulesModel
-from roadgaze.models.pilot_fit import FitOptions, fit_rules, held_out_of
-from roadgaze.models.pilot_rules import GazeRules
+from roadgaze.models.pilot.fit import FitOptions, fit_rules, held_out_of
+from roadgaze.models.pilot.model import RulesModel
+from roadgaze.models.pilot.rules import GazeRules
 from roadgaze.scoring.paths import PathProtocol, Tally, pooled, tally_paths
 
 WHOLE, UNMERGED = "all features", "objects unmerged"

@@ -9,7 +9,7 @@ from roadgaze.core.arrays import Bools, Floats, Ints
 from roadgaze.core.clock import TOLERANCE_S
 from roadgaze.core.drive import Drive
 from roadgaze.geometry.areas import areas_at, default_areas_at
-from roadgaze.models.pilot_scene import newest_gaze
+from roadgaze.models.pilot.scene import newest_gaze
 from roadgaze.models.steps import steps_of
 from roadgaze.objects.seen import HOLD_S, Lookout, X, Y
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from roadgaze.core.arrays import Bools, Floats, Ints
 from roadgaze.core.clock import TOLERANCE_S
-from roadgaze.models.pilot_scene import Scene
+from roadgaze.models.pilot.scene import Scene
 
 LEAST_DWELL_S = 0.05
 """Gaze has shifted once it stays this long on another target, and for two frames at least."""

@@ -15,11 +15,11 @@ from roadgaze.core.errors import InputError, suggestion
 from roadgaze.formats.datad import CAMERA, MIRRORS
 from roadgaze.formats.objects import BOX_COLUMNS
 from roadgaze.formats.table import write_csv
-from roadgaze.models.pilot import RulesModel
-from roadgaze.models.pilot_rules import OBJECT, GazeRules, blank_policy, units_of
-from roadgaze.models.pilot_scene import ROAD_CENTRE
-from roadgaze.models.pilot_spots import Spot
-from roadgaze.models.pilot_views import mirror_boxes_px
+from roadgaze.models.pilot.model import RulesModel
+from roadgaze.models.pilot.rules import OBJECT, GazeRules, blank_policy, units_of
+from roadgaze.models.pilot.scene import ROAD_CENTRE
+from roadgaze.models.pilot.spots import Spot
+from roadgaze.models.pilot.views import mirror_boxes_px
 from roadgaze.rules import And, Chance, Logistic, Rule, parse_expression
 
 KINDS = ("front_accident", "cut_in", "construction", "intersection_conflict")

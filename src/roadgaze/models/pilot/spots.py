@@ -10,7 +10,7 @@ from scipy.special import ndtr
 from roadgaze.core.arrays import Floats, Ints
 from roadgaze.core.attention import GRID_WH
 from roadgaze.core.camera import Camera
-from roadgaze.models.pilot_scene import Scene
+from roadgaze.models.pilot.scene import Scene
 
 _EXTENT_SHARE = 0.2
 """Gaze scatters more on a large target: this share of its width and height joins the noise."""

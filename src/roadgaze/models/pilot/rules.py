@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from roadgaze.models.pilot_scene import ROAD_CENTRE
-from roadgaze.models.pilot_spots import Spot
+from roadgaze.models.pilot.scene import ROAD_CENTRE
+from roadgaze.models.pilot.spots import Spot
 from roadgaze.rules.policy import Policy
 
 Kind = Literal["objects", "areas"]

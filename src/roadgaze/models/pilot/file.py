@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 from roadgaze.core.errors import InputError, reading
 from roadgaze.core.limits import MAX_SETTINGS_BYTES, check_file_size
-from roadgaze.models.pilot_rules import (
+from roadgaze.models.pilot.rules import (
     FEATURES,
     OBJECT,
     SHIFTS,
@@ -19,8 +19,8 @@ from roadgaze.models.pilot_rules import (
     blank_policy,
     units_of,
 )
-from roadgaze.models.pilot_scene import ROAD_CENTRE
-from roadgaze.models.pilot_spots import LEAST_SIGMA_DEG, Spot
+from roadgaze.models.pilot.scene import ROAD_CENTRE
+from roadgaze.models.pilot.spots import LEAST_SIGMA_DEG, Spot
 from roadgaze.rules.document import (
     MAX_DEPTH,
     checked_keys,

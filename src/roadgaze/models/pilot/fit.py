@@ -11,10 +11,10 @@ from roadgaze.core.errors import InputError
 from roadgaze.geometry.areas import usual_gaze_px
 from roadgaze.models.checkpoint import trained_on
 from roadgaze.models.contract import Setting
-from roadgaze.models.pilot import scene_of, steps_for
-from roadgaze.models.pilot_beliefs import episode_of
-from roadgaze.models.pilot_file import MOST_SPOTS
-from roadgaze.models.pilot_rules import (
+from roadgaze.models.pilot.beliefs import episode_of
+from roadgaze.models.pilot.file import MOST_SPOTS
+from roadgaze.models.pilot.model import scene_of, steps_for
+from roadgaze.models.pilot.rules import (
     FEATURES,
     INSTRUMENTS,
     OBJECT,
@@ -24,9 +24,9 @@ from roadgaze.models.pilot_rules import (
     blank_policy,
     units_of,
 )
-from roadgaze.models.pilot_scene import ROAD_CENTRE, Scene
-from roadgaze.models.pilot_spots import Scatter, Spot, learned
-from roadgaze.models.pilot_views import AreaView, mirror_boxes_px
+from roadgaze.models.pilot.scene import ROAD_CENTRE, Scene
+from roadgaze.models.pilot.spots import Scatter, Spot, learned
+from roadgaze.models.pilot.views import AreaView, mirror_boxes_px
 from roadgaze.rules.episodes import Episode
 from roadgaze.rules.expressions import Values
 from roadgaze.rules.guards import Chance

@@ -10,12 +10,12 @@ from roadgaze.core.arrays import Columns, Floats
 from roadgaze.core.drive import Drive
 from roadgaze.core.errors import InputError
 from roadgaze.models.contract import Model, Setting, Steps, Stream
-from roadgaze.models.pilot_beliefs import Believer, sample_slots
-from roadgaze.models.pilot_file import read_gaze_rules, rules_text
-from roadgaze.models.pilot_rules import CONTEXT_FEATURES, SIDES, GazeRules
-from roadgaze.models.pilot_scene import Scene
-from roadgaze.models.pilot_spots import Scatter
-from roadgaze.models.pilot_views import view_of
+from roadgaze.models.pilot.beliefs import Believer, sample_slots
+from roadgaze.models.pilot.file import read_gaze_rules, rules_text
+from roadgaze.models.pilot.rules import CONTEXT_FEATURES, SIDES, GazeRules
+from roadgaze.models.pilot.scene import Scene
+from roadgaze.models.pilot.spots import Scatter
+from roadgaze.models.pilot.views import view_of
 from roadgaze.models.steps import steps_of
 
 LONGEST_HORIZON_S = 30.0

@@ -10,9 +10,9 @@ import numpy as np
 from roadgaze.core.arrays import Floats, Ints
 from roadgaze.core.clock import TOLERANCE_S
 from roadgaze.core.compiled import compiled
-from roadgaze.models.pilot_rules import GazeRules
-from roadgaze.models.pilot_scene import Scene
-from roadgaze.models.pilot_spots import Scatter
+from roadgaze.models.pilot.rules import GazeRules
+from roadgaze.models.pilot.scene import Scene
+from roadgaze.models.pilot.spots import Scatter
 from roadgaze.rules.episodes import Episode
 from roadgaze.rules.expressions import Values
 from roadgaze.rules.particles import draw

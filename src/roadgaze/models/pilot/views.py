@@ -11,8 +11,8 @@ from roadgaze.core.arrays import Columns, Floats, Ints
 from roadgaze.core.telemetry import EXPIRY_S
 from roadgaze.geometry.areas import areas_at, default_areas_at
 from roadgaze.models.contract import Setting, Steps
-from roadgaze.models.pilot_rules import INSTRUMENTS, OBJECT, SIDES, GazeRules, fixed_targets
-from roadgaze.models.pilot_scene import ROAD_CENTRE, Held, Scene, newest_gaze
+from roadgaze.models.pilot.rules import INSTRUMENTS, OBJECT, SIDES, GazeRules, fixed_targets
+from roadgaze.models.pilot.scene import ROAD_CENTRE, Held, Scene, newest_gaze
 from roadgaze.objects.seen import MEASURES
 from roadgaze.objects.targets import TargetFinder, Targets
 

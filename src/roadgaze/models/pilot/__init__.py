@@ -1,0 +1,1 @@
+"""PILOT: gaze shifts by readable rules."""
