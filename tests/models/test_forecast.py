@@ -84,3 +84,14 @@ def test_the_baseline_sits_on_the_last_point():
 def test_a_horizon_it_was_not_trained_for_is_refused(horizon_s):
     with pytest.raises(rg.InputError, match=r"from 0\.2 to 3 s"):
         rg.load_model("forecast", horizon_s=horizon_s)
+
+
+def test_the_bundled_models_score_as_the_figures_page_says(data):
+    drives = rg.open_drives(data / "dreyeve", annotations=data / "annotations", runs="38-56")
+    result = rg.evaluate(
+        drives, ["lite", "forecast"], recipe="scout-release", metrics=["ig", "kld"], resolution=64
+    )
+    assert result.score("lite", "ig") == pytest.approx(1.19, abs=0.01)
+    assert result.score("lite", "kld") == pytest.approx(0.88, abs=0.01)
+    assert result.score("forecast", "ig") >= 1.9 > result.score("last-gaze", "ig")
+    assert result.score("forecast", "kld") <= 0.62
