@@ -105,17 +105,11 @@ class ForecastSamples(TaskSamples):
         }
 
 
-def fit_forecast(
-    samples: ForecastSamples, trainer: Trainer, name: str = "forecast"
-) -> ForecastNetwork:
-    return fit_small(trainer, name, ForecastNetwork, _loss, samples, _RECIPE)
-
-
 def train_forecast(runs: Sequence[Run], base: Path, folder: Path, trainer: Trainer) -> None:
     """Train on top of the `lite` in `base`, and write the model with that lite into `folder`."""
     lite, earlier = load_parts(base)
     samples = ForecastSamples(runs, lite.centre_errors, lite.usual_centre)
-    network = fit_forecast(samples, trainer)
+    network = fit_small(trainer, "forecast", ForecastNetwork, _loss, samples, _RECIPE)
     if not trainer.leads:
         return
     config = {**lite.arrays(), "baseline": _tuned_baseline(samples)}
@@ -159,10 +153,11 @@ def _tuned_baseline(samples: ForecastSamples) -> list[list[float]]:
         return float(-np.log(share * near + (1 - share) * prior[row, column]).mean())
 
     table = []
-    for samples.horizon_s in _BASELINE_HORIZONS_S:
+    for horizon_s in _BASELINE_HORIZONS_S:
+        samples.horizon_s = horizon_s
         batch = {name: values.numpy() for name, values in samples[rows].items()}
         bounds = [(-5, 5), (-6, -1), (-6, -1)]
         best = minimize(loss, [0.5, -4, -4], (batch,), "L-BFGS-B", bounds=bounds, tol=1e-6).x
         tuned = [1 / (1 + np.exp(-best[0])), *np.exp(best[1:])]
-        table.append([samples.horizon_s, *np.round(tuned, 4).tolist()])
+        table.append([horizon_s, *np.round(tuned, 4).tolist()])
     return table

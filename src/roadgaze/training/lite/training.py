@@ -53,8 +53,8 @@ class LiteTraining:
     backbone: Backbone
     start: Parts | None = None
 
-    def scene(self, crops: Crops, name: str = "scene") -> Readout:
-        return self._fit(name, "scene", Readout, _scene_loss, crops, _SCENE)
+    def scene(self, crops: Crops) -> Readout:
+        return self._fit("scene", "scene", Readout, _scene_loss, crops, _SCENE)
 
     def centre(
         self, means: Sequence[MeanFrame], stills: Sequence[Still]
@@ -74,8 +74,8 @@ class LiteTraining:
         ]
         return self._centre("centre", crops, len(means)), known, drawn - usual
 
-    def task(self, samples: TaskSamples, name: str = "task") -> TaskNetwork:
-        return self._fit(name, "task", TaskNetwork, task_loss, samples, TASK)
+    def task(self, samples: TaskSamples) -> TaskNetwork:
+        return self._fit("task", "task", TaskNetwork, task_loss, samples, TASK)
 
     def together(self, parts: Parts, runs: Sequence[Run]) -> Parts:
         """Fit the scene, the task and their fusion to gaze on video."""
