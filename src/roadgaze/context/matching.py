@@ -12,7 +12,8 @@ from scipy.spatial import KDTree
 
 from roadgaze.context.network import Leg, Network, Point
 from roadgaze.context.path import DrivenPath
-from roadgaze.context.signals import known, smoothed, wrapped_deg
+from roadgaze.context.signals import known, smoothed
+from roadgaze.core.angles import wrapped_deg
 from roadgaze.core.arrays import Bools, Floats, Ints
 from roadgaze.core.errors import needs_extra
 from roadgaze.core.route import SPACING_M

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d, uniform_filter1d
 
-from roadgaze.context.signals import known, slope, smoothed, unwrapped_deg, wrapped_deg
+from roadgaze.context.signals import known, slope, smoothed, unwrapped_deg
+from roadgaze.core.angles import wrapped_deg
 from roadgaze.core.arrays import Bools, Floats
 from roadgaze.core.labels import LONGEST_INTERVAL_S, positions_m
 from roadgaze.core.runs import runs_of

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from roadgaze.context.signals import wrapped_deg
+from roadgaze.core.angles import wrapped_deg
 from roadgaze.core.arrays import Columns, Floats
 from roadgaze.core.clock import TOLERANCE_S, latest_known
 from roadgaze.core.route import EARTH_RADIUS_M

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from roadgaze.context.network import Leg, Network
-from roadgaze.context.signals import wrapped_deg
+from roadgaze.core.angles import wrapped_deg
 from roadgaze.core.camera import TrafficSide
 from roadgaze.formats.osm import ALLEY, MOTORWAY, Road, Sign
 

@@ -1,13 +1,9 @@
 """Evenly sampled signals with holes in them: NaN is unknown, and stays so."""
 
-from typing import TypeVar
-
 import numpy as np
 
 from roadgaze.core.arrays import Bools, Floats
 from roadgaze.core.runs import runs_of
-
-_Angle = TypeVar("_Angle", float, Floats)
 
 
 def smoothed(values: Floats, sigma: float) -> Floats:
@@ -43,8 +39,3 @@ def unwrapped_deg(heading_deg: Floats) -> Floats:
     unwrapped = heading_deg.copy()
     unwrapped[known(heading_deg)] = np.unwrap(heading_deg[known(heading_deg)], period=360)
     return unwrapped
-
-
-def wrapped_deg(angle_deg: _Angle) -> _Angle:
-    """Angles in [-180, 180)."""
-    return (angle_deg + 180) % 360 - 180

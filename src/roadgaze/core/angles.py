@@ -1,9 +1,13 @@
 """Pixels as directions, through a pinhole camera. Yaw is positive right and pitch positive up."""
 
+from typing import TypeVar
+
 import numpy as np
 
 from roadgaze.core.arrays import Floats
 from roadgaze.core.camera import Camera
+
+_Angle = TypeVar("_Angle", float, Floats)
 
 
 def directions_deg(x_px: Floats, y_px: Floats, camera: Camera) -> tuple[Floats, Floats]:
@@ -29,3 +33,8 @@ def separation_deg(first: tuple[Floats, Floats], second: tuple[Floats, Floats]) 
         2 * np.arcsin(np.sqrt(np.sin((pitch_2 - pitch_1) / 2) ** 2 + across))
     )
     return angle_deg
+
+
+def wrapped_deg(angle_deg: _Angle) -> _Angle:
+    """Angles in [-180, 180)."""
+    return (angle_deg + 180) % 360 - 180

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from roadgaze.core.angles import wrapped_deg
 from roadgaze.core.areas import Area
 from roadgaze.core.arrays import Floats
 from roadgaze.core.camera import Camera
@@ -198,7 +199,7 @@ def _objects(
             "y_px": screens[car][1],
             "distance_m": np.abs(_from_ego_m(table, prefix))[row] * logged,
             "speed_kmh": _numbers(table, f"{prefix}_speed_km_h")[row] * logged,
-            "yaw_deg": ((yaw_deg + 180) % 360 - 180)[row] * logged,
+            "yaw_deg": wrapped_deg(yaw_deg)[row] * logged,
         }
         tables.append(pl.DataFrame(columns, nan_to_null=True))
     return pl.concat(tables).sort("time_s", maintain_order=True) if tables else None

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from roadgaze.core.angles import wrapped_deg
 from roadgaze.core.arrays import Bools, Floats, Ints
 from roadgaze.core.clock import latest_known
 from roadgaze.core.drive import Notes
@@ -142,7 +143,7 @@ def _ground_m(first: Any, second: Any) -> Any:
 def _step_m(first: Any, second: Any) -> Any:
     """From one fix to another as north + i east, in metres, so that its angle is a heading."""
     step = second - first
-    east = ((step.imag + 180) % 360 - 180) * np.cos(np.radians(first.real))
+    east = wrapped_deg(step.imag) * np.cos(np.radians(first.real))
     return (step.real + 1j * east) * _METRES_PER_DEG
 
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from roadgaze.context.odometry import Odometry
+from roadgaze.core.angles import wrapped_deg
 from roadgaze.core.areas import Area, area_kinds
 from roadgaze.core.arrays import Columns, Floats, Ints
 from roadgaze.core.telemetry import EXPIRY_S
@@ -115,7 +116,7 @@ class ObjectView(View):
         if np.isnan(self._first_heading_deg):
             self._first_heading_deg = ego["heading_deg"][np.isfinite(ego["heading_deg"]).argmax()]
         ego["ego_speed"] = ego["speed_kmh"] / 3.6
-        ego["ego_yaw"] = (ego["heading_deg"] - self._first_heading_deg + 180) % 360 - 180
+        ego["ego_yaw"] = wrapped_deg(ego["heading_deg"] - self._first_heading_deg)
         return {
             name: features[name] if name in features else ego[name][:, None].repeat(slots, axis=1)
             for name in self._wanted
